@@ -1,0 +1,47 @@
+package api
+
+// Role is a member's part in keeping the log.
+type Role string
+
+// The roles, chosen by the mesh itself.
+const (
+	RoleLeader  Role = "leader"  // the voter that orders writes
+	RoleVoter   Role = "voter"   // counts toward the quorum
+	RoleStandby Role = "standby" // copies the log, ready to replace a voter
+	RoleSpare   Role = "spare"   // forwards requests
+)
+
+// MemberState is what gossip says of a member.
+type MemberState string
+
+// The states of a member.
+const (
+	StateAlive   MemberState = "alive"
+	StateSuspect MemberState = "suspect" // did not answer, and is not yet given up
+	StateDead    MemberState = "dead"    // stopped or cut off; still a member
+	StateLeft    MemberState = "left"    // left for good
+)
+
+// Status is one node's view of itself and its mesh.
+type Status struct {
+	Name    string `json:"name"`
+	ID      string `json:"id"`
+	Mesh    string `json:"mesh"`
+	Addr    string `json:"addr" doc:"The address that the node advertises"`
+	Role    Role   `json:"role" enum:"leader,voter,standby,spare"`
+	Leader  string `json:"leader" doc:"The leader's name, or empty while there is none"`
+	Term    uint64 `json:"term"`
+	Lamport uint64 `json:"lamport"`
+	Voters  int    `json:"voters"`
+	Members int    `json:"members"`
+}
+
+// Member is one node of the mesh.
+type Member struct {
+	Name   string            `json:"name"`
+	ID     string            `json:"id"`
+	Addr   string            `json:"addr"`
+	State  MemberState       `json:"state" enum:"alive,suspect,dead,left"`
+	Role   Role              `json:"role" enum:"leader,voter,standby,spare"`
+	Labels map[string]string `json:"labels"`
+}

@@ -1,0 +1,114 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/limits"
+	"meshd/internal/pause"
+)
+
+const (
+	// attemptTime is how long one node may take before the next is tried.
+	attemptTime = 3 * time.Second
+	// startupGrace is how long a client looks for a mesh that it has never seen
+	// answer: enough for a node that is just starting.
+	startupGrace = 1500 * time.Millisecond
+)
+
+// request is one call of the API, which may take several attempts.
+type request struct {
+	method, path string
+	key          string        // the same on every attempt, so that it takes effect once
+	body         func() []byte // called for each attempt; nil for none
+	// waitUntil, if set, is how long the node may rightly keep the call waiting.
+	waitUntil time.Time
+}
+
+func get(path string) request { return request{method: http.MethodGet, path: path} }
+
+func write(method, path string, body func() []byte) request {
+	return request{method: method, path: path, key: rand.Text(), body: body}
+}
+
+func post[Body any](path string, body Body) request {
+	return write(http.MethodPost, path, func() []byte { return encode(body) })
+}
+
+func encode[Body any](body Body) []byte {
+	data, err := json.Marshal(body)
+	if err != nil {
+		panic(err) // the API's types always encode
+	}
+	return data
+}
+
+func (r request) remainingWait() time.Duration { return max(0, time.Until(r.waitUntil)) }
+
+// call makes the request and decodes its reply.
+func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+	var reply Reply
+	err := c.retry(ctx, r, func(ctx context.Context, target *node) (err error) {
+		reply, err = attempt[Reply](ctx, c, target, r)
+		return err
+	})
+	return reply, err
+}
+
+func (c *Client) send(ctx context.Context, r request) error {
+	_, err := call[api.Empty](ctx, c, r)
+	return err
+}
+
+// retry calls try on one node after another, until one gives a verdict or
+// patience runs out.
+func (c *Client) retry(ctx context.Context, r request, try func(context.Context, *node) error) error {
+	start := time.Now()
+	patient, cancel := context.WithTimeout(ctx, r.remainingWait()+limits.Patience)
+	defer cancel()
+	backoff := retryBackoff()
+	var worst error
+	for failures := 1; ; failures++ {
+		target := c.nodes.pick()
+		err := try(patient, target)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !errors.Is(err, api.CodeUnavailable) {
+			return err
+		}
+		c.nodes.moveOn(target)
+		// A node's own account of the trouble says more than a failed connection.
+		if worst == nil || !isUnreachable(err) || isUnreachable(worst) && patient.Err() == nil {
+			worst = err
+		}
+		known, everAnswered := c.nodes.state()
+		if failures%known == 0 {
+			if !everAnswered && isUnreachable(worst) && time.Since(start) > startupGrace {
+				return c.giveUp(worst)
+			}
+			_ = backoff.Wait(patient, nil)
+		}
+		if patient.Err() != nil && ctx.Err() == nil {
+			return c.giveUp(worst)
+		}
+	}
+}
+
+func retryBackoff() pause.Backoff {
+	return pause.Backoff{First: 20 * time.Millisecond, Longest: 250 * time.Millisecond}
+}
+
+func (c *Client) giveUp(worst error) error {
+	if !isUnreachable(worst) {
+		return worst
+	}
+	return api.Errorf(api.CodeUnavailable, "no node answers at %s (%v); start one with `meshd run`, or name another with --addr",
+		strings.Join(c.Addrs(), ", "), worst)
+}

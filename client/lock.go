@@ -1,0 +1,120 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/limits"
+)
+
+// Forever, as LockOptions.Wait, waits until the lock is free or the context ends.
+const Forever = limits.MaxWait
+
+// LockOptions describes a lock.
+type LockOptions struct {
+	// Names are granted together or not at all.
+	Names []string
+	// Wait is how long to queue; zero does not wait.
+	Wait time.Duration
+	// Reason is why the lock is held, as others will be told.
+	Reason string
+}
+
+// Lock is a grant.
+type Lock struct {
+	lease     *Lease
+	ownsLease bool
+	fence     api.Fence
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+}
+
+var errReleased = api.Errorf(api.CodeLost, "the lock has been released")
+
+// Lock waits for the names under a lease of their own, with the default TTL, that
+// ends when they are released.
+func (c *Client) Lock(ctx context.Context, owner string, names ...string) (*Lock, error) {
+	lease, err := c.NewLease(ctx, LeaseOptions{Owner: owner})
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lease.Acquire(ctx, LockOptions{Names: names, Wait: Forever})
+	if err != nil {
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTime)
+		defer cancel()
+		_ = lease.Close(closing) // it holds nothing, and expires anyway
+		return nil, err
+	}
+	lock.ownsLease = true
+	return lock, nil
+}
+
+// Acquire asks for a lock. It fails with api.CodeBusy, naming who is in the way,
+// if the wait runs out. However it fails, it leaves no wait or lock behind.
+func (l *Lease) Acquire(ctx context.Context, options LockOptions) (*Lock, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+
+	r := write(http.MethodPost, "/v1/locks/acquire", nil)
+	r.waitUntil = time.Now().Add(min(options.Wait, Forever))
+	r.body = func() []byte {
+		wait := (r.remainingWait() + time.Millisecond - 1).Milliseconds()
+		return encode(api.AcquireRequest{Lease: l.id, Names: options.Names, Reason: options.Reason, WaitMillis: wait})
+	}
+	reply, err := call[api.AcquireReply](ctx, l.client, r)
+	if l.ctx.Err() != nil {
+		return nil, context.Cause(l.ctx)
+	}
+	if err != nil {
+		if ctx.Err() != nil || errors.Is(err, api.CodeUnavailable) { // the log's verdict is unknown
+			giveUp, stop := context.WithTimeout(l.ctx, attemptTime)
+			defer stop()
+			_ = l.insist(giveUp, post("/v1/locks/cancel", api.CancelRequest{Key: r.key}))
+		}
+		return nil, err
+	}
+	lock := &Lock{lease: l, fence: reply.Fence}
+	lock.ctx, lock.cancel = context.WithCancelCause(l.ctx)
+	return lock, nil
+}
+
+// insist sends a request that frees something. If its outcome stays unknown, it
+// goes on in the background for as long as the lease would keep that thing held.
+func (l *Lease) insist(ctx context.Context, r request) error {
+	err := l.client.send(ctx, r)
+	if err != nil && (ctx.Err() != nil || errors.Is(err, api.CodeUnavailable)) {
+		go func() {
+			backoff := retryBackoff()
+			for errors.Is(l.client.send(l.ctx, r), api.CodeUnavailable) {
+				_ = backoff.Wait(l.ctx, nil)
+			}
+		}()
+	}
+	return err
+}
+
+// Fence returns the grant's number. Hand it to whatever the lock protects, which
+// should refuse a lower one than it has seen.
+func (k *Lock) Fence() api.Fence { return k.fence }
+
+// Context is cancelled before the lock can pass to anyone else.
+func (k *Lock) Context() context.Context { return k.ctx }
+
+// Release gives the lock back. It fails with api.CodeLost if it was no longer held.
+func (k *Lock) Release(ctx context.Context) error {
+	k.cancel(errReleased)
+	if k.ownsLease {
+		k.lease.cancel(errLeaseClosed)
+		return k.lease.client.send(ctx, write(http.MethodDelete, leasePath(k.lease.id), nil))
+	}
+	return k.lease.insist(ctx, post("/v1/locks/release", api.ReleaseRequest{Lease: k.lease.id, Fence: k.fence}))
+}
+
+// Locks lists the locks that are held, oldest first.
+func (c *Client) Locks(ctx context.Context) ([]api.Lock, error) {
+	return call[[]api.Lock](ctx, c, get("/v1/locks"))
+}

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/limits"
+	"meshd/internal/pause"
+)
+
+// longestRenewalGap bounds how late the holder of a long lease hears that it is over.
+const longestRenewalGap = 5 * time.Second
+
+func (l *Lease) renewEvery() time.Duration { return min(l.ttl/4, longestRenewalGap) }
+
+func (l *Lease) untilUnsafe() time.Duration { return time.Until(l.Deadline()) - l.ttl/3 }
+
+// keepAlive renews the lease until it ends, and cancels its context in time.
+func (l *Lease) keepAlive() {
+	alarm := time.AfterFunc(l.untilUnsafe(), func() {
+		l.cancel(api.Errorf(api.CodeLost,
+			"lease %s could not be renewed in time: no node with a quorum answered; work that must ride out an outage needs a longer TTL", l.id))
+	})
+	defer alarm.Stop()
+	for pause.For(l.ctx, l.renewEvery()-time.Since(*l.lastSent.Load()), nil) == nil {
+		sent, err := l.renew(l.ctx)
+		switch {
+		case errors.Is(err, api.CodeLost):
+			l.cancel(err)
+		case err == nil && alarm.Stop():
+			l.lastSent.Store(&sent)
+			alarm.Reset(l.untilUnsafe())
+			select {
+			case l.renewed <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// renew returns when the attempt that succeeded was sent: the mesh counts the TTL
+// from some moment after that. A slow attempt is not abandoned but raced against
+// the next node, since a short lease has no time to find out which is at fault.
+func (l *Lease) renew(ctx context.Context) (time.Time, error) {
+	type result struct {
+		target *node
+		sent   time.Time
+		err    error
+	}
+	ctx, cancel := context.WithTimeout(ctx, limits.Patience)
+	defer cancel()
+	results := make(chan result)
+	try := func(target *node) {
+		sent := time.Now()
+		_, err := attempt[api.RenewReply](ctx, l.client, target, request{method: http.MethodPost, path: leasePath(l.id) + "/renew"})
+		select {
+		case results <- result{target, sent, err}:
+		case <-ctx.Done():
+		}
+	}
+
+	backoff := retryBackoff()
+	next := time.NewTimer(0)
+	defer next.Stop()
+	var latest *node
+	for {
+		select {
+		case <-next.C:
+			l.client.nodes.moveOn(latest)
+			latest = l.client.nodes.pick()
+			go try(latest)
+			next.Reset(min(l.ttl/10, time.Second))
+		case r := <-results:
+			if r.err == nil || errors.Is(r.err, api.CodeLost) {
+				return r.sent, r.err
+			}
+			if r.target == latest {
+				next.Reset(min(l.ttl/10, backoff.Next()))
+			}
+		case <-ctx.Done():
+			return time.Time{}, api.Errorf(api.CodeUnavailable, "lease %s: no node with a quorum answers; see `meshd members`", l.id)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package cli is the meshd command line. Each command has a file of its own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+)
+
+// globals are the flags that every command takes.
+type globals struct {
+	addrs []string
+	json  bool
+}
+
+func (g *globals) client() (*client.Client, error) {
+	return client.New(client.Config{Addrs: g.addrs})
+}
+
+// withClient adapts a command that only needs to talk to the mesh.
+func (g *globals) withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := g.client()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(cmd, c, args)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	g := new(globals)
+	root := &cobra.Command{
+		Use:           "meshd",
+		Short:         "Locks and placement for teams of agents, with no server to run",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().StringSliceVar(&g.addrs, "addr", nil, "nodes to talk to (default $MESHD_ADDR, else "+api.DefaultAddr+")")
+	root.PersistentFlags().BoolVar(&g.json, "json", false, "print JSON")
+	root.AddCommand(
+	// commands
+	)
+	return root
+}
+
+// exitError ends the program with a chosen code. Without a cause it prints nothing.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.cause.Error()
+}
+
+// Main runs the command line and returns its exit code.
+func Main(args []string) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	started := false // any error before the command starts is bad usage
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if !started {
+		err = api.Errorf(api.CodeInvalid, "%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
+	}
+	exit, chosen := errors.AsType[exitError](err)
+	if !chosen {
+		exit = exitError{code: api.CodeOf(err).ExitCode(), cause: err}
+	}
+	if exit.cause != nil {
+		fmt.Fprintln(os.Stderr, "meshd:", plain(exit.cause.Error()))
+	}
+	return exit.code
+}
+
+// untilInterrupt returns a context that ends at Ctrl-C or SIGTERM. A second
+// signal then has its usual effect.
+func untilInterrupt(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

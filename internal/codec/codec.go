@@ -1,0 +1,41 @@
+// Package codec is the msgpack encoding of everything that nodes exchange and
+// store. Structs travel as maps with short fixed tags, so fields can be added.
+package codec
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Marshal encodes value.
+func Marshal[T any](value T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(encoder)
+	encoder.Reset(&out)
+	encoder.UseCompactInts(true)
+	err := encoder.Encode(value)
+	return out.Bytes(), err
+}
+
+// MustMarshal encodes a value of one of our own types, which cannot fail.
+func MustMarshal[T any](value T) []byte {
+	data, err := Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("codec: %T cannot be encoded: %v", value, err))
+	}
+	return data
+}
+
+// Unmarshal decodes data, which must be exactly one value, into target.
+func Unmarshal[T any](data []byte, target *T) error {
+	if err := checkShape(data); err != nil {
+		return fmt.Errorf("decode %T: %w", *target, err)
+	}
+	if err := msgpack.Unmarshal(data, target); err != nil {
+		return fmt.Errorf("decode %T: %w", *target, err)
+	}
+	return nil
+}

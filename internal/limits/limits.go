@@ -1,0 +1,57 @@
+// Package limits holds every bound on what users and peers may send or store.
+// docs/limits.md gives the same table with what happens beyond each bound.
+package limits
+
+import "time"
+
+// Locks and leases.
+const (
+	NameBytes    = 1 << 10 // a lock name; far above any real path
+	NamesPerLock = 1000    // names granted together; a large refactoring
+	LabelBytes   = 256     // an owner or an idempotency key
+	ReasonBytes  = 1 << 10
+
+	MinTTL  = time.Second // shorter leases would not survive one slow disk write
+	MaxTTL  = 24 * time.Hour
+	MaxWait = 365 * 24 * time.Hour // what "no time limit" means on the wire
+
+	Leases     = 100_000
+	LeaseDepth = 32      // leases nested inside one another
+	Waiters    = 100_000 // queued lock requests in the mesh
+	StateBytes = 1 << 30 // all replicated state, as the state machine counts it
+)
+
+// Requests.
+const (
+	// Patience is how long a call looks for a node and a quorum.
+	Patience = 10 * time.Second
+
+	// A request's outcome is remembered for RequestMemory, or until
+	// RememberedRequests later ones have come, so that a retry takes effect once.
+	RequestMemory      = 2 * time.Minute
+	RememberedRequests = 1_000_000
+
+	RequestBytes    = 8 << 20 // an HTTP body: NamesPerLock full names, JSON-escaped
+	PendingCommands = 16_384  // writes waiting for the leader's log
+
+	// ClockLead is how far a client's Lamport stamp may be ahead of the node's.
+	// It keeps one bad header from exhausting every clock in the mesh.
+	ClockLead = 1 << 32
+)
+
+// Nodes and connections.
+const (
+	NodeNameBytes  = 64
+	NodeLabels     = 64
+	Members        = 1024
+	MinSecretChars = 16
+
+	Connections = 16_384 // API connections to one node
+	Handshakes  = 1024   // connections that have not yet said what they are
+
+	// HandshakeTime is how long a connection may take to say what it is.
+	HandshakeTime = 5 * time.Second
+
+	FrameBytes   = 256 << 20 // one message between nodes
+	NestingDepth = 32        // containers inside one another in a message
+)
