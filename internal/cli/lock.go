@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/limits"
+)
+
+const lockHelp = `Wait until all the names are free, run the command while holding them, and release them.
+
+The command gets stdin, the terminal and signals, with MESHD_FENCE and MESHD_LEASE
+set, and its exit code is passed on. What it leaves running is stopped before the
+lock is released. If the lease cannot be renewed, the command gets SIGTERM when a
+third of the TTL remains and SIGKILL before it ends.
+
+Exit codes of its own: 75 the lock is held (-n, -w), 76 the lock was lost,
+69 no node or no quorum, 126 and 127 the command cannot be run or found.`
+
+const lockExamples = `  meshd lock deploy -- ./deploy.sh
+  meshd lock -n nightly -- make report
+  meshd lock db/schema db/data -w 2m --ttl 1m --reason "migration 42" -- ./migrate`
+
+// lockRequest is a checked `meshd lock` command line.
+type lockRequest struct {
+	lease    client.LeaseOptions
+	lock     client.LockOptions
+	command  []string
+	busyCode int
+}
+
+type lockFlags struct {
+	noWait        bool
+	wait, ttl     durationFlag
+	busyCode      int
+	owner, reason string
+}
+
+func newLockCommand(g *globals) *cobra.Command {
+	f := lockFlags{ttl: durationFlag(client.DefaultTTL)}
+	cmd := &cobra.Command{
+		Use:                   "lock NAME... [flags] -- COMMAND...",
+		Short:                 "Run a command while holding a lock, like flock across machines",
+		Long:                  lockHelp,
+		Example:               lockExamples,
+		DisableFlagsInUseLine: true,
+		Args:                  f.check,
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			return runLocked(cmd.Context(), c, f.request(cmd, args))
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.noWait, "nonblock", "n", false, "fail rather than wait")
+	flags.VarP(&f.wait, "wait", "w", "fail after waiting this long (default: no limit)")
+	flags.IntVarP(&f.busyCode, "conflict-exit-code", "E", api.CodeBusy.ExitCode(), "the exit `code` when -n or -w fails")
+	flags.Var(&f.ttl, "ttl", "how long the lock outlives a holder that is cut off or frozen")
+	flags.StringVar(&f.owner, "as", "", "the `owner` that others see (default $MESHD_AGENT, else user@host:pid)")
+	flags.StringVar(&f.reason, "reason", "", "`text` that tells others why the lock is held")
+	return cmd
+}
+
+func (f *lockFlags) check(cmd *cobra.Command, args []string) error {
+	dash, ttl := cmd.ArgsLenAtDash(), time.Duration(f.ttl)
+	var problem string
+	switch {
+	case len(args) == 0 || dash == 0:
+		problem = "name the lock, as in `meshd lock deploy -- ./deploy.sh`"
+	case dash < 0 || dash == len(args):
+		problem = "put the command after --, as in `meshd lock deploy -- ./deploy.sh`"
+	case f.noWait && cmd.Flags().Changed("wait"):
+		problem = "-n does not wait and -w does: give only one"
+	case f.busyCode < 0 || f.busyCode > 255:
+		problem = fmt.Sprintf("-E %d is not an exit code: give 0 to 255", f.busyCode)
+	case ttl < limits.MinTTL || ttl > limits.MaxTTL:
+		problem = fmt.Sprintf("--ttl %v is out of range: give %v to %.0fh", ttl, limits.MinTTL, limits.MaxTTL.Hours())
+	default:
+		return nil
+	}
+	return api.Errorf(api.CodeInvalid, "%s", problem)
+}
+
+func (f *lockFlags) request(cmd *cobra.Command, args []string) lockRequest {
+	wait := client.Forever
+	if f.noWait || cmd.Flags().Changed("wait") {
+		wait = time.Duration(f.wait)
+	}
+	owner := cmp.Or(f.owner, os.Getenv("MESHD_AGENT"))
+	if owner == "" {
+		owner = processOwner()
+	}
+	dash := cmd.ArgsLenAtDash()
+	return lockRequest{
+		lease:    client.LeaseOptions{Owner: owner, TTL: time.Duration(f.ttl), Parent: api.LeaseID(os.Getenv("MESHD_LEASE"))},
+		lock:     client.LockOptions{Names: args[:dash], Wait: wait, Reason: f.reason},
+		command:  args[dash:],
+		busyCode: f.busyCode,
+	}
+}
+
+// processOwner is user@host:pid, which tells a waiter where to find the holder.
+func processOwner() string {
+	name := strconv.Itoa(os.Getuid())
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s@%s:%d", name, cmp.Or(host, "localhost"), os.Getpid())
+}

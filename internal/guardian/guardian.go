@@ -1,0 +1,218 @@
+// Package guardian runs a command for no longer than a lease lasts.
+//
+// The holder of the lease starts a guardian: this same program again, in a
+// process group of its own, fed deadlines through a pipe. The guardian starts
+// the command, so the command never runs unguarded. At the pipe's end or the
+// deadline it kills the command and what the command started, waits until none
+// of it runs, and only then ends the lease. If the guardian dies
+// instead, the holder does the killing.
+//
+// [Start] and [Guardian] are the holder's side; [Serve] is the guardian's.
+package guardian
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Subcommand is the first argument of a guardian process. The program must
+// answer it by passing the other arguments to [Serve].
+const Subcommand = "guardian"
+
+// processName is a guardian's argv[0], by which an outer guardian knows it.
+const processName = "meshd-guardian"
+
+// ErrDied reports that the guardian was killed. The command is dead too.
+var ErrDied = errors.New("the guardian process died, so the command was killed")
+
+// Lease is what a guardian needs in order to end a lease by itself.
+type Lease struct {
+	ID    string
+	Addrs []string
+}
+
+// Hold is a lease that somebody keeps renewing.
+type Hold interface {
+	// Deadline is the time until which the lease is certain to last.
+	Deadline() time.Time
+	// Renewed is signalled after the deadline has moved.
+	Renewed() <-chan struct{}
+	// Context is cancelled when work under the lease must stop.
+	Context() context.Context
+}
+
+// Result says how a command ended.
+type Result struct {
+	Code   int            // as a shell reports it: 128+N after signal N
+	Signal syscall.Signal // zero if the command exited by itself
+	Lost   bool           // the lease did not last as long as the command
+}
+
+// Stdio is the command's standard files. A nil one is the null device.
+type Stdio struct{ In, Out, Err *os.File }
+
+func (s Stdio) attach(process *exec.Cmd) {
+	if s.In != nil {
+		process.Stdin = s.In
+	}
+	if s.Out != nil {
+		process.Stdout = s.Out
+	}
+	if s.Err != nil {
+		process.Stderr = s.Err
+	}
+}
+
+// Guardian is the holder's handle on a guardian process. It serves one lease
+// and one command, and is not safe for concurrent use.
+type Guardian struct {
+	process *exec.Cmd
+	orders  *os.File
+	reports <-chan report
+}
+
+// spawning keeps one guardian from inheriting the pipes meant for another.
+var spawning sync.Mutex
+
+// Start starts a guardian without waiting for it to be ready, so that its
+// start-up overlaps the wait for a lock. Finish with Dismiss or Leave.
+func Start(stdio Stdio) (*Guardian, error) {
+	g, err := spawn(stdio)
+	if err != nil {
+		return nil, fmt.Errorf("start the guardian process: %w", err)
+	}
+	return g, nil
+}
+
+func spawn(stdio Stdio) (*Guardian, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	spawning.Lock()
+	defer spawning.Unlock()
+
+	theirOrders, orders, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = theirOrders.Close() }()
+	reports, theirReports, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, orders.Close())
+	}
+	defer func() { _ = theirReports.Close() }()
+
+	process := &exec.Cmd{
+		Path:        self,
+		Args:        []string{processName, Subcommand},
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
+	stdio.attach(process)
+	// The pipes keep their numbers: ExtraFiles would overwrite descriptors 3
+	// and 4, which the user may have opened for the command.
+	for _, pipe := range []*os.File{theirOrders, theirReports} {
+		if _, err := unix.FcntlInt(pipe.Fd(), unix.F_SETFD, 0); err != nil {
+			return nil, errors.Join(err, orders.Close(), reports.Close())
+		}
+		process.Args = append(process.Args, strconv.Itoa(int(pipe.Fd())))
+	}
+	if err := process.Start(); err != nil {
+		return nil, errors.Join(err, orders.Close(), reports.Close())
+	}
+	return &Guardian{process: process, orders: orders, reports: receive[report](reports)}, nil
+}
+
+// Watch names the lease to end if the holder dies. Call it before waiting for
+// a lock, so that a killed holder leaves no waiter behind, and again whenever
+// the addresses change.
+func (g *Guardian) Watch(lease Lease) { send(g.orders, order{Watch: &lease}) }
+
+// Run runs the command while hold lasts, and returns when nothing of it runs
+// any more, with an error too. A nil relay keeps signals and the terminal from
+// the command. A command that cannot start gives a [*StartError].
+func (g *Guardian) Run(command Command, hold Hold, ttl time.Duration, relay *Relay) (Result, error) {
+	if hold.Context().Err() != nil {
+		return Result{Lost: true}, nil
+	}
+	job := relay.newJob(func(sig syscall.Signal) { send(g.orders, order{Signal: sig}) })
+	defer job.finish()
+
+	plan := schedule{Deadline: instantOf(hold.Deadline()), TTL: ttl}
+	send(g.orders, order{Start: &startOrder{
+		Command: command, Schedule: plan, HolderGroup: syscall.Getpgrp(), Foreground: job.startsInForeground(),
+	}})
+	wake := time.NewTimer(plan.termAt().remaining())
+	defer wake.Stop()
+
+	var (
+		started *family
+		signals <-chan os.Signal // left waiting until there is a command to get them
+		renewed = hold.Renewed()
+		ended   = hold.Context().Done()
+	)
+	for {
+		select {
+		case <-renewed:
+			plan.Deadline = instantOf(hold.Deadline())
+			send(g.orders, order{Renewed: plan.Deadline})
+			wake.Reset(plan.termAt().remaining())
+		case <-ended:
+			renewed, ended = nil, nil
+			// Later than this, the guardian's own clock has already told it.
+			if time.Until(hold.Deadline()) > ttl/3 {
+				send(g.orders, order{Revoke: true})
+			}
+		case <-wake.C:
+			// SIGSTOP is the one way to suspend a guardian, and it has work now.
+			_ = g.process.Process.Signal(syscall.SIGCONT)
+		case sig := <-signals:
+			job.signalled(sig.(syscall.Signal))
+		case news, alive := <-g.reports:
+			switch {
+			case !alive:
+				if started != nil {
+					started.kill()
+				}
+				return Result{}, ErrDied
+			case news.Started != 0:
+				started = newFamily(news.Started, g.process.Process.Pid, syscall.Getpgrp())
+				signals = job.started(news.Started)
+			case news.Stopped != 0:
+				job.stopped(news.Stopped)
+			case news.Failed != 0:
+				return Result{}, &StartError{Name: command.Args[0], Err: syscall.Errno(news.Failed)}
+			case news.Ended != nil:
+				return *news.Ended, nil
+			}
+		}
+	}
+}
+
+// Dismiss stops the guardian of a lease that has ended, or never began.
+func (g *Guardian) Dismiss() {
+	_ = g.process.Process.Kill()
+	_ = g.orders.Close()
+	g.collect()
+}
+
+// Leave lets the guardian end the lease, and does not wait for it.
+func (g *Guardian) Leave() {
+	_ = g.orders.Close()
+	go g.collect()
+}
+
+func (g *Guardian) collect() {
+	_ = g.process.Wait()
+	for range g.reports { //nolint:revive // Draining lets the reader finish.
+	}
+}
