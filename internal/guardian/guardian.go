@@ -213,6 +213,6 @@ func (g *Guardian) Leave() {
 
 func (g *Guardian) collect() {
 	_ = g.process.Wait()
-	for range g.reports { //nolint:revive // Draining lets the reader finish.
+	for range g.reports { // Draining lets the reader finish.
 	}
 }

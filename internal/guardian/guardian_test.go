@@ -22,6 +22,9 @@ until [ -s grandchild.pid ] && [ -s job.pid ]; do sleep 0.01; done
 echo >ready
 wait`
 
+// testTTL never runs out by itself: tests move the deadline.
+const testTTL = time.Hour
+
 // A guarded is a script under a guardian, with this process as the holder.
 type guarded struct {
 	dir      string
@@ -32,12 +35,12 @@ type guarded struct {
 	err      error
 }
 
-func guard(t *testing.T, ttl time.Duration, script string) *guarded {
+func guard(t *testing.T, script string) *guarded {
 	t.Helper()
-	return guardHold(t, newFakeHold(ttl), ttl, script)
+	return guardHold(t, newFakeHold(testTTL), script)
 }
 
-func guardHold(t *testing.T, hold *fakeHold, ttl time.Duration, script string) *guarded {
+func guardHold(t *testing.T, hold *fakeHold, script string) *guarded {
 	t.Helper()
 	g := &guarded{dir: t.TempDir(), guardian: must(Start(Stdio{})), hold: hold, done: make(chan struct{})}
 	g.guardian.Watch(Lease{ID: filepath.Join(g.dir, "ended")})
@@ -45,7 +48,7 @@ func guardHold(t *testing.T, hold *fakeHold, ttl time.Duration, script string) *
 	command.Env = []string{"DIR=" + g.dir}
 	go func() {
 		defer close(g.done)
-		g.result, g.err = g.guardian.Run(command, g.hold, ttl, nil)
+		g.result, g.err = g.guardian.Run(command, g.hold, testTTL, nil)
 	}()
 	t.Cleanup(func() {
 		g.hold.revoke()
@@ -81,14 +84,14 @@ var killedAndLost = Result{Code: 137, Signal: syscall.SIGKILL, Lost: true}
 
 func TestExitCodes(t *testing.T) {
 	t.Parallel()
-	guard(t, time.Hour, "exit 0").expect(t, Result{}, nil)
-	guard(t, time.Hour, "exit 42").expect(t, Result{Code: 42}, nil)
-	guard(t, time.Hour, "kill -TERM $$").expect(t, Result{Code: 143, Signal: syscall.SIGTERM}, nil)
+	guard(t, "exit 0").expect(t, Result{}, nil)
+	guard(t, "exit 42").expect(t, Result{Code: 42}, nil)
+	guard(t, "kill -TERM $$").expect(t, Result{Code: 143, Signal: syscall.SIGTERM}, nil)
 }
 
 func TestTermWhenAThirdOfTheTTLRemains(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, `trap 'exit 9' TERM; sleep 60 & echo $! >child.pid; wait`)
+	g := guard(t, `trap 'exit 9' TERM; sleep 60 & echo $! >child.pid; wait`)
 	awaitPID(t, g.dir, "child.pid")
 	g.hold.moveDeadline(20 * time.Minute)
 	g.expect(t, Result{Code: 9, Lost: true}, nil)
@@ -97,7 +100,7 @@ func TestTermWhenAThirdOfTheTTLRemains(t *testing.T) {
 
 func TestKillBeforeTheDeadline(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, stubborn)
+	g := guard(t, stubborn)
 	awaitLine(t, g.dir, "ready")
 	g.hold.moveDeadline(5100 * time.Millisecond)
 	g.expect(t, killedAndLost, nil)
@@ -116,7 +119,7 @@ func TestScheduleLeavesRoomBetweenTermKillAndDeadline(t *testing.T) {
 
 func TestRevokedLeaseDoesNotWaitForItsDeadline(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, stubborn)
+	g := guard(t, stubborn)
 	awaitLine(t, g.dir, "ready")
 	g.hold.revoke()
 	g.expect(t, killedAndLost, nil)
@@ -125,7 +128,7 @@ func TestRevokedLeaseDoesNotWaitForItsDeadline(t *testing.T) {
 
 func TestCommandNeverStartsOnALeaseAboutToEnd(t *testing.T) {
 	t.Parallel()
-	g := guardHold(t, newFakeHold(time.Minute), time.Hour, "echo >ran")
+	g := guardHold(t, newFakeHold(time.Minute), "echo >ran")
 	g.expect(t, Result{Lost: true}, nil)
 	if _, err := os.Stat(filepath.Join(g.dir, "ran")); err == nil {
 		t.Error("the command ran")
@@ -134,7 +137,7 @@ func TestCommandNeverStartsOnALeaseAboutToEnd(t *testing.T) {
 
 func TestLeftoversGetTermThenKill(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, `
+	g := guard(t, `
 sh -c 'trap "echo >asked" TERM; echo $$ >left.pid; while :; do sleep 1; done' &
 until [ -s left.pid ]; do sleep 0.01; done
 exit 3`)
@@ -147,7 +150,7 @@ func TestDaemonInItsOwnSessionIsLeftAlone(t *testing.T) {
 	if _, err := exec.LookPath("setsid"); err != nil {
 		t.Skip("needs setsid(1)")
 	}
-	g := guard(t, time.Hour, `setsid sh -c 'echo $$ >daemon; exec sleep 60' & until [ -s daemon ]; do sleep 0.01; done`)
+	g := guard(t, `setsid sh -c 'echo $$ >daemon; exec sleep 60' & until [ -s daemon ]; do sleep 0.01; done`)
 	g.expect(t, Result{}, nil)
 	if err := syscall.Kill(awaitPID(t, g.dir, "daemon"), syscall.SIGKILL); err != nil {
 		t.Errorf("the daemon did not survive: %v", err)
@@ -156,7 +159,7 @@ func TestDaemonInItsOwnSessionIsLeftAlone(t *testing.T) {
 
 func TestHolderKillsTheCommandIfTheGuardianDies(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, stubborn)
+	g := guard(t, stubborn)
 	awaitLine(t, g.dir, "ready")
 	if err := g.guardian.process.Process.Kill(); err != nil {
 		t.Fatal(err)
@@ -166,7 +169,7 @@ func TestHolderKillsTheCommandIfTheGuardianDies(t *testing.T) {
 
 func TestHolderWakesASuspendedGuardian(t *testing.T) {
 	t.Parallel()
-	g := guard(t, time.Hour, stubborn)
+	g := guard(t, stubborn)
 	awaitLine(t, g.dir, "ready")
 	if err := g.guardian.process.Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)

@@ -106,5 +106,5 @@ type sigaction [8]uint64
 func setAction(sig syscall.Signal, action, old *sigaction) {
 	const sigsetBytes = 8
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
-		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), sigsetBytes, 0, 0)
+		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), sigsetBytes, 0, 0) //nolint:gosec // Both outsize the kernel's struct.
 }
