@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/auth"
+	"meshd/internal/hostport"
+)
+
+// invitedSeeds is how many members an invitation names; any one is enough.
+const invitedSeeds = 3
+
+// invitation holds one command: for the other machine, or first for this one.
+type invitation struct {
+	Command string `json:"command,omitempty"`
+	Restart string `json:"restart,omitempty"`
+}
+
+func newInviteCommand(g *globals) *cobra.Command {
+	var noVote bool
+	cmd := &cobra.Command{
+		Use:   "invite",
+		Short: "Print what to type on another machine to join it to the mesh",
+		Long: `Print what to type on another machine to join it to the mesh. The output holds the
+mesh secret. If the node listens on loopback only, it says how to restart it first.`,
+		Example: "  meshd invite\n  meshd invite --no-vote",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			invite, err := g.invite(cmd.Context(), noVote)
+			if err != nil {
+				return err
+			}
+			if g.json {
+				return printJSON(cmd.OutOrStdout(), invite)
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), invite.text(noVote))
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&noVote, "no-vote", false, "invite a machine that sleeps, such as a laptop")
+	return cmd
+}
+
+func (g *globals) invite(ctx context.Context, noVote bool) (invitation, error) {
+	secret, err := auth.FindSecret()
+	if err != nil {
+		return invitation{}, fmt.Errorf("an invitation holds the mesh secret: %w", err)
+	}
+	// Asking with the secret, not a token, proves that it is this mesh's.
+	c, err := client.New(client.Config{Addrs: g.addrs, Secret: secret.Reveal()})
+	if err != nil {
+		return invitation{}, err
+	}
+	defer c.Close()
+	status, err := c.Status(ctx)
+	if err != nil {
+		return invitation{}, err
+	}
+	if hostport.IsLoopback(status.Addr) {
+		return invitation{Restart: "meshd run --listen " + shellWord(onEveryInterface(status.Addr))}, nil
+	}
+	members, err := c.Members(ctx)
+	if err != nil {
+		return invitation{}, err
+	}
+	seeds := []string{status.Addr}
+	for _, m := range members {
+		if m.ID != status.ID && m.State == api.StateAlive && !hostport.IsLoopback(m.Addr) && len(seeds) < invitedSeeds {
+			seeds = append(seeds, m.Addr)
+		}
+	}
+	command := fmt.Sprintf("MESHD_SECRET=%s meshd run --listen %s --join %s",
+		shellWord(secret.Reveal()), onEveryInterface(api.DefaultAddr), shellWord(strings.Join(seeds, ",")))
+	if noVote {
+		command += " --no-vote"
+	}
+	return invitation{Command: command}, nil
+}
+
+// text is a shell script, so that all of it may be pasted.
+func (i invitation) text(noVote bool) string {
+	if i.Restart != "" {
+		return "# This node listens on loopback, where no other machine can reach it.\n" +
+			"# Stop it and restart it as below, with any other flags that it had.\n" +
+			"# Do the same for its neighbours on loopback, then run meshd invite again.\n" + i.Restart + "\n"
+	}
+	text := "# Run this on the other machine. It holds the mesh secret, so keep it private.\n" +
+		"# Other meshd commands there need the same MESHD_SECRET.\n"
+	if !noVote {
+		text += "# Add --no-vote if that machine sleeps, as a laptop does.\n"
+	}
+	return text + i.Command + "\n"
+}
+
+func onEveryInterface(addr string) string {
+	_, port, _ := net.SplitHostPort(addr) // a node advertises only HOST:PORT
+	return net.JoinHostPort("0.0.0.0", port)
+}
+
+var bareShellWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+// shellWord quotes text so that a shell reads it back as one word, and a terminal
+// only shows it.
+func shellWord(text string) string {
+	switch {
+	case bareShellWord.MatchString(text):
+		return text
+	case plain(text) == text:
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	var octal strings.Builder
+	for _, b := range []byte(text) {
+		fmt.Fprintf(&octal, `\%03o`, b)
+	}
+	return `"$(printf '` + octal.String() + `')"`
+}

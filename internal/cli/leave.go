@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+)
+
+func newLeaveCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "leave",
+		Short: "Take the addressed node out of the mesh for good",
+		Long: `Take the addressed node out of the mesh for good, and stop it. Its data folder
+cannot be used again. To stop a node that is to come back, send it SIGTERM instead.`,
+		Example: "  meshd leave --addr 127.0.0.1:7402",
+		Args:    cobra.NoArgs,
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			// With several, whichever happened to answer would leave.
+			addrs := c.Addrs()
+			if len(addrs) > 1 {
+				return api.Errorf(api.CodeInvalid, "%d nodes are addressed (%s); name the one that is to leave with --addr",
+					len(addrs), strings.Join(addrs, ", "))
+			}
+			addressed, err := client.New(client.Config{Addrs: addrs, Fixed: true})
+			if err != nil {
+				return err
+			}
+			defer addressed.Close()
+			status, err := addressed.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			// The node may stop before it replies, so c learns the others first.
+			if _, err := c.Members(cmd.Context()); err != nil {
+				return err
+			}
+			if err := c.Leave(cmd.Context(), status.ID); err != nil {
+				return err
+			}
+			return g.printDeparture(cmd.OutOrStdout(), status.Name, "has left the mesh")
+		}),
+	}
+}
+
+func (g *globals) printDeparture(out io.Writer, name, how string) error {
+	if g.json {
+		return printJSON(out, map[string]string{"name": name})
+	}
+	_, err := fmt.Fprintln(out, plain(name), how)
+	return err
+}

@@ -1,0 +1,128 @@
+// Package localmesh is the mesh behind `meshd up` and `meshd down`: node
+// processes on this machine that belong to one process and one folder.
+package localmesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/limits"
+	"meshd/internal/nodeproc"
+)
+
+// startTimePerNode comes on top of the usual patience, for large meshes.
+const startTimePerNode = 2 * time.Second
+
+// Config describes the mesh of one folder.
+type Config struct {
+	Dir    string
+	Layout Layout
+	// RunFlags are given to every node.
+	RunFlags []string
+	Logger   *slog.Logger
+}
+
+// Mesh is the running nodes. They log to this process's standard error.
+type Mesh struct {
+	config Config
+	owner  *os.File
+	nodes  []*nodeproc.Process
+}
+
+// Start founds or resumes the mesh, and returns once it serves. If it fails,
+// nothing is left running.
+func Start(ctx context.Context, config Config) (*Mesh, error) {
+	layout, err := config.Layout.completed(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	sites, err := layout.sites(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mesh{config: config}
+	if m.owner, err = own(config.Dir); err != nil {
+		return nil, err
+	}
+	if err = m.startNodes(ctx, sites); err == nil {
+		err = layout.save(config.Dir)
+	}
+	if err != nil {
+		m.Stop()
+		return nil, err
+	}
+	return m, nil
+}
+
+// startNodes goes in order: a node that resumes needs no quorum to start, and
+// those come first, so that the new ones find one.
+func (m *Mesh) startNodes(ctx context.Context, sites []site) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	allowed := limits.Patience + time.Duration(len(sites))*startTimePerNode
+	ctx, cancel := context.WithTimeoutCause(ctx, allowed,
+		api.Errorf(api.CodeUnavailable, "the mesh did not let it join within %v; start the mesh's other nodes", allowed))
+	defer cancel()
+	var addrs []string
+	for _, site := range sites {
+		args := append([]string{"run", "--listen=" + site.listen, "--data=" + site.data}, m.config.RunFlags...)
+		if len(m.nodes) > 0 {
+			args = append(args, "--join="+m.Addr())
+		}
+		node, err := nodeproc.Start(ctx, nodeproc.Spec{Binary: self, Args: args, Log: os.Stderr})
+		if err != nil {
+			return fmt.Errorf("node %d of %d: %w", len(m.nodes)+1, len(sites), err)
+		}
+		m.nodes, addrs = append(m.nodes, node), append(addrs, node.Addr)
+	}
+	if err := nodeproc.AwaitSettled(ctx, "", addrs, len(addrs)); err != nil {
+		return fmt.Errorf("%w; give -n as it was before, or start afresh with another --data", err)
+	}
+	return nil
+}
+
+// Addr returns the first node's address.
+func (m *Mesh) Addr() string { return m.nodes[0].Addr }
+
+// Wait returns when ctx or the last node ends. A node that ends is not restarted:
+// it may have left, or been stopped on purpose.
+func (m *Mesh) Wait(ctx context.Context) error {
+	var watching sync.WaitGroup
+	failed := make([]bool, len(m.nodes))
+	for i, node := range m.nodes {
+		watching.Go(func() {
+			select {
+			case <-ctx.Done():
+			case <-node.Done():
+				if err := node.Stop(); err != nil {
+					failed[i] = true
+					m.config.Logger.Warn("a node has ended", "name", node.Name, "addr", node.Addr, "cause", err)
+				}
+			}
+		})
+	}
+	watching.Wait()
+	if ctx.Err() == nil && slices.Contains(failed, true) {
+		return errors.New("every node has ended; `meshd up` starts them again")
+	}
+	return nil
+}
+
+// Stop stops every node and gives the folder up.
+func (m *Mesh) Stop() {
+	var stopping sync.WaitGroup
+	for _, node := range m.nodes {
+		stopping.Go(func() { _ = node.Stop() }) // a node that fails says so itself
+	}
+	stopping.Wait()
+	_ = m.owner.Close() // nothing was written to it
+}
