@@ -1,0 +1,177 @@
+package constraints
+
+import "math"
+
+// dsa is the Distributed Stochastic Algorithm (Zhang et al.): each round, some
+// variables wake and take their cheapest value. Waking at random is what keeps
+// neighbours from chasing each other. Three additions get it out of local minima:
+//
+//   - A broken factor weighs more for as long as it stays broken, as in
+//     distributed breakout. Every node that holds the factor sees the same values
+//     and dice, so the copies agree without a message.
+//   - Where soft costs trade off, values are drawn by simulated annealing, in
+//     cycles that grow longer.
+//   - While a cycle is hot, a capacity is only a toll that follows demand (a
+//     Lagrange multiplier), so that variables can trade places on full hosts.
+type dsa struct {
+	*piece
+	penalties []float64 // for each factor
+	tolls     []float64 // for each capacity
+	floors    []int64   // each factor's least cost
+	crowd     []float64 // for each own variable: rivals for one value of its widest tally
+	cycleFrom int
+	cycleLen  int
+	buffer    []float64
+	moves     []move
+}
+
+type move struct {
+	v     Var
+	value int32
+}
+
+const (
+	wakeChance = 0.6
+
+	// For clauses: a broken one gains a unit now and then, and all gains fade.
+	clauseRaiseChance = 0.1
+	clauseFade        = 0.998
+
+	// For hard constraints among soft costs: the weight seeks the level at which
+	// the constraint is only sometimes broken, so that the search can cross it.
+	hardRaise    = 1.1
+	hardFade     = 0.98
+	leastPenalty = 0.05
+	mostPenalty  = 1e18
+
+	// For capacities. Each variable must have time to react, so these are slow.
+	tollStep      = 0.005
+	overloadRaise = 1.02
+	overloadFade  = 0.998
+
+	firstCycle   = 40
+	longestCycle = 5120
+	hottest      = 0.4 // temperatures, in units of shape.Unit
+	coldest      = 0.01
+	settleFrom   = 0.7 // the rest of a cycle only descends and repairs
+)
+
+func newDSA(p *piece) algorithm {
+	d := &dsa{piece: p, cycleLen: firstCycle, crowd: make([]float64, p.Own), tolls: make([]float64, len(p.Factors))}
+	for i := range p.Factors {
+		f := &p.Factors[i]
+		d.penalties = append(d.penalties, 1)
+		d.floors = append(d.floors, f.rule.extent(f).least.Soft)
+	}
+	for v := range Var(p.Own) {
+		d.crowd[v] = 1
+		for _, e := range p.edges[v] {
+			if f := &p.Factors[e.factor]; f.Tally != nil {
+				d.crowd[v] = max(d.crowd[v], 2*float64(len(f.Scope))/float64(len(p.domain(v))))
+			}
+		}
+	}
+	return d
+}
+
+func (d *dsa) step(round int, _ []note) {
+	temperature := 0.0
+	if d.Shape.Clauses {
+		d.weighClauses(round)
+	} else {
+		temperature = d.cool(round)
+		d.weighHard(temperature > 0)
+	}
+	// Variables that share a tally would all rush to the same spare room, so
+	// rounds vary between waking many of them and waking about one for each value.
+	pace := dice(d.part.Seed).at(0, round).uniform(forPace)
+	d.moves = d.moves[:0]
+	for v := range Var(d.Own) {
+		roll, chance := d.dice(v, round), wakeChance
+		if d.crowd[v] > 1 {
+			chance *= math.Pow(d.crowd[v], -math.Sqrt(pace))
+		}
+		if roll.uniform(forWaking) < chance && (!d.Shape.Clauses || d.troubled(v)) {
+			d.moves = append(d.moves, move{v, d.choose(v, roll, temperature)})
+		}
+	}
+	// Moves are simultaneous, also within a node.
+	for _, m := range d.moves {
+		d.move(m.v, m.value)
+	}
+}
+
+func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
+	d.buffer = d.prices(v, d.weigh, d.buffer)
+	// A trace of heat breaks ties at random.
+	temperature = max(temperature, 1e-6) * d.Shape.Unit
+	least := d.buffer[cheapest(d.buffer)]
+	for value, price := range d.buffer {
+		if price-least < 20*temperature {
+			d.buffer[value] = price - least - temperature*roll.gumbel(forValue+purpose(value))
+		} else {
+			d.buffer[value] = math.Inf(1)
+		}
+	}
+	return int32(cheapest(d.buffer))
+}
+
+func (d *dsa) weigh(factor int) weights {
+	w := weights{soft: 1, hard: d.penalties[factor] * d.Shape.Unit, toll: d.tolls[factor] * d.Shape.Unit}
+	if d.Shape.Clauses {
+		w.soft, w.hard = d.penalties[factor], 2*w.hard
+	}
+	return w
+}
+
+// troubled reports whether moving the variable could mend a factor.
+func (d *dsa) troubled(v Var) bool {
+	for _, e := range d.edges[v] {
+		if d.costs[e.factor] > d.floors[e.factor] {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *dsa) weighClauses(round int) {
+	for i, cost := range d.costs {
+		d.penalties[i] = 1 + (d.penalties[i]-1)*clauseFade
+		if cost > d.floors[i] && (cost == Forbidden || dice(d.part.Seed).at(d.Factors[i].ID, round).uniform(forPenalty) < clauseRaiseChance) {
+			d.penalties[i]++
+		}
+	}
+}
+
+func (d *dsa) weighHard(hot bool) {
+	for i, cost := range d.costs {
+		f, change := &d.Factors[i], 1.0
+		switch {
+		case f.Capacity != nil && hot:
+			excess := float64(f.total-f.Capacity.Limit) / f.Capacity.Typical
+			d.tolls[i] = max(0, d.tolls[i]+tollStep*min(max(excess, -1), 1))
+			change = 0
+		case f.Capacity != nil && cost == Forbidden:
+			change = overloadRaise
+		case f.Capacity != nil:
+			change = overloadFade
+		case cost == Forbidden:
+			change = hardRaise
+		case hot:
+			change = hardFade
+		}
+		d.penalties[i] = min(max(d.penalties[i]*change, leastPenalty), mostPenalty)
+	}
+}
+
+// cool returns a round's temperature, which is 0 while a cycle settles.
+func (d *dsa) cool(round int) float64 {
+	if round >= d.cycleFrom+d.cycleLen {
+		d.cycleFrom, d.cycleLen = round, min(2*d.cycleLen, longestCycle)
+	}
+	progress := float64(round-d.cycleFrom) / float64(d.cycleLen) / settleFrom
+	if progress >= 1 {
+		return 0
+	}
+	return hottest * math.Pow(coldest/hottest, progress)
+}

@@ -1,0 +1,231 @@
+package constraints
+
+import (
+	"math"
+	"slices"
+)
+
+// score orders assignments: fewer broken hard constraints first, then lower cost.
+type score struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+	Hard     int64
+	Soft     int64
+}
+
+func scoreOf(cost int64) score {
+	if cost == Forbidden {
+		return score{Hard: 1}
+	}
+	return score{Soft: cost}
+}
+
+func (s score) plus(t score) score { return score{Hard: s.Hard + t.Hard, Soft: s.Soft + t.Soft} }
+func (s score) less(t score) bool  { return s.Hard < t.Hard || s.Hard == t.Hard && s.Soft < t.Soft }
+
+// weights turn a cost into a price: the one number that steers a heuristic.
+// Prices are never reported and prove nothing.
+type weights struct {
+	soft, hard float64
+	toll       float64 // for a typical share of a capacity, even one with room
+}
+
+func (w weights) price(cost int64) float64 {
+	if cost == Forbidden {
+		return w.hard
+	}
+	return w.soft * float64(cost)
+}
+
+// A rule is one kind of factor. Throughout, a value is an index into its
+// variable's domain, and a slot is an index into the factor's scope.
+type rule interface {
+	// cost is exact, and depends on nothing but the values of the scope.
+	cost(f *factor, values []int32) int64
+	extent(f *factor) extent
+	// addPrices adds the price of each value of one slot, the others staying as
+	// they are. All of them may be off by the same amount.
+	addPrices(f *factor, values []int32, slot int, w weights, prices []float64)
+	// marginals writes Max-Sum's message to each slot, given the message from each.
+	marginals(f *factor, w weights, from, to [][]float64)
+}
+
+// extent is what can be said of a factor's costs without searching.
+type extent struct {
+	least     score   // no combination scores lower
+	step      float64 // how much one variable's move can change the soft cost
+	magnitude float64 // bounds the absolute soft cost
+}
+
+func extentOf(costs ...int64) extent {
+	lowest, highest := Forbidden, int64(math.MinInt64)
+	for _, cost := range costs {
+		if cost != Forbidden {
+			lowest, highest = min(lowest, cost), max(highest, cost)
+		}
+	}
+	if lowest == Forbidden {
+		return extent{least: scoreOf(Forbidden)}
+	}
+	return extent{
+		least:     scoreOf(lowest),
+		step:      float64(highest) - float64(lowest),
+		magnitude: max(math.Abs(float64(lowest)), math.Abs(float64(highest))),
+	}
+}
+
+// factor travels between nodes with exactly one of its rules set.
+type factor struct {
+	ID       int32     `msgpack:"i"`
+	Scope    []Var     `msgpack:"s"`
+	Tally    *tally    `msgpack:"y,omitempty"`
+	Table    *table    `msgpack:"t,omitempty"`
+	Match    *match    `msgpack:"m,omitempty"`
+	Capacity *capacity `msgpack:"c,omitempty"`
+	Crowding *crowding `msgpack:"w,omitempty"`
+
+	rule  rule
+	total int64 // of Tally under the current values; kept by piece.set
+}
+
+// bind picks the rule, and gives it what does not travel with it.
+func (f *factor) bind(domainOf func(Var) []int32) {
+	switch {
+	case f.Table != nil:
+		f.rule = f.Table
+	case f.Match != nil:
+		f.Match.labels = [2][]int32{domainOf(f.Scope[0]), domainOf(f.Scope[1])}
+		f.rule = f.Match
+	case f.Capacity != nil:
+		f.rule = f.Capacity
+	default:
+		f.rule = f.Crowding
+	}
+}
+
+// feels reports whether a move of one slot can change the factor at all.
+func (f *factor) feels(slot int, from, to int32) bool {
+	if f.Tally != nil {
+		return f.Tally.share(slot, from) != f.Tally.share(slot, to)
+	}
+	return from != to
+}
+
+// table lists a cost for every combination, the last slot changing fastest.
+type table struct {
+	Sizes []int32 `msgpack:"s"`
+	Costs []int64 `msgpack:"c"`
+}
+
+func (t *table) cell(f *factor, values []int32) int {
+	cell := 0
+	for slot, v := range f.Scope {
+		cell = cell*int(t.Sizes[slot]) + int(values[v])
+	}
+	return cell
+}
+
+func (t *table) cost(f *factor, values []int32) int64 { return t.Costs[t.cell(f, values)] }
+func (t *table) extent(*factor) extent                { return extentOf(t.Costs...) }
+
+func (t *table) addPrices(f *factor, values []int32, slot int, w weights, prices []float64) {
+	stride := 1
+	for _, size := range t.Sizes[slot+1:] {
+		stride *= int(size)
+	}
+	first := t.cell(f, values) - stride*int(values[f.Scope[slot]])
+	for value := range prices {
+		prices[value] += w.price(t.Costs[first+value*stride])
+	}
+}
+
+func (t *table) marginals(_ *factor, w weights, from, to [][]float64) {
+	for _, message := range to {
+		fill(message, math.Inf(1))
+	}
+	digits := make([]int32, len(t.Sizes))
+	for _, cost := range t.Costs {
+		sum := w.price(cost)
+		for slot, value := range digits {
+			sum += from[slot][value]
+		}
+		for slot, value := range digits {
+			to[slot][value] = min(to[slot][value], sum-from[slot][value])
+		}
+		for slot := len(digits) - 1; slot >= 0; slot-- {
+			if digits[slot]++; digits[slot] < t.Sizes[slot] {
+				break
+			}
+			digits[slot] = 0
+		}
+	}
+}
+
+// match prices two variables by whether their values are the same.
+type match struct {
+	Same      int64 `msgpack:"s"`
+	Different int64 `msgpack:"d"`
+
+	labels [2][]int32
+}
+
+// twin returns the value of the other slot that is the same as this one, or -1.
+func (m *match) twin(slot int, value int32) int {
+	label, other := m.labels[slot][value], m.labels[1-slot]
+	if int(value) < len(other) && other[value] == label {
+		return int(value)
+	}
+	return slices.Index(other, label)
+}
+
+func (m *match) cost(f *factor, values []int32) int64 {
+	if m.labels[0][values[f.Scope[0]]] == m.labels[1][values[f.Scope[1]]] {
+		return m.Same
+	}
+	return m.Different
+}
+
+func (m *match) extent(*factor) extent { return extentOf(m.Same, m.Different) }
+
+func (m *match) addPrices(f *factor, values []int32, slot int, w weights, prices []float64) {
+	if same := m.twin(1-slot, values[f.Scope[1-slot]]); same >= 0 {
+		prices[same] += w.price(m.Same) - w.price(m.Different)
+	}
+}
+
+func (m *match) marginals(_ *factor, w weights, from, to [][]float64) {
+	for slot := range to {
+		other := from[1-slot]
+		best := cheapest(other)
+		runnerUp := leastExcept(other, best)
+		for value := range to[slot] {
+			same := m.twin(slot, int32(value))
+			price := w.price(m.Different) + other[best]
+			if same == best {
+				price = w.price(m.Different) + runnerUp
+			}
+			if same >= 0 {
+				price = min(price, w.price(m.Same)+other[same])
+			}
+			to[slot][value] = price
+		}
+	}
+}
+
+func cheapest(prices []float64) int { return slices.Index(prices, slices.Min(prices)) }
+
+// leastExcept is infinite if there is no other price.
+func leastExcept(prices []float64, skip int) float64 {
+	least := math.Inf(1)
+	for i, price := range prices {
+		if i != skip {
+			least = min(least, price)
+		}
+	}
+	return least
+}
+
+func fill(prices []float64, price float64) {
+	for i := range prices {
+		prices[i] = price
+	}
+}

@@ -1,0 +1,224 @@
+package constraints
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"meshd/internal/codec"
+	"meshd/internal/limits"
+)
+
+// Plan is a problem cut into parts, and the best answer that the parts have
+// reported. It does no searching. Part may be called concurrently; the other
+// methods belong to one goroutine.
+type Plan struct {
+	problem  *Problem
+	began    time.Time
+	deadline time.Time
+	parts    []part
+	holder   []int
+	values   []int32
+	clusters []outcome
+	running  int // shares that have not sent their last report
+	rounds   int
+	messages int64
+}
+
+// outcome is what is known of one cluster.
+type outcome struct {
+	algorithm Algorithm
+	held      map[int][]Var // by node, in the order of its reports
+	best      score
+	floor     score            // no assignment is below it
+	pending   map[int][]report // by round, until every holder has reported it
+}
+
+// NewPlan cuts a problem into a part for each of the nodes, numbered from 0.
+// The time limit starts now.
+func NewPlan(p *Problem, opts Options, nodes int) (*Plan, error) {
+	began := time.Now()
+	if err := cmp.Or(p.err, opts.check()); err != nil {
+		return nil, err
+	}
+	if nodes < 1 {
+		return nil, errors.New("a plan needs at least one node")
+	}
+	start, err := p.startingValues(opts)
+	if err != nil {
+		return nil, err
+	}
+	g := newGraph(p)
+	clusters := g.clusters()
+	c := cutter{graph: g, holder: partition(clusters, len(p.variables), nodes), start: start}
+	for node := range nodes {
+		c.parts = append(c.parts, part{Node: node, Seed: opts.Seed, MaxRounds: opts.MaxRounds, StopsStale: opts.Timeout == 0})
+		c.listed = append(c.listed, map[Domain]int{})
+	}
+	plan := &Plan{
+		problem: p, began: began, deadline: began.Add(cmp.Or(opts.Timeout, limits.DefaultSolveTime)),
+		parts: c.parts, holder: c.holder, values: start,
+	}
+	for i, cl := range clusters {
+		algorithm, buckets, err := g.choose(cl, opts.Algorithm)
+		if err != nil {
+			return nil, err
+		}
+		common := share{Cluster: i, Algorithm: algorithm, Shape: g.shape(cl)}
+		if buckets != nil {
+			common.ProofRound = proofRound(buckets, c.holder)
+		}
+		c.cut(cl, common, buckets)
+		plan.expect(cl, common)
+	}
+	return plan, nil
+}
+
+// choose resolves Auto for one cluster, and returns the pseudo-tree if it needs one.
+func (g graph) choose(c cluster, asked Algorithm) (Algorithm, []bucket, error) {
+	if asked != "" && asked != Auto && asked != DPOP {
+		return asked, nil, nil
+	}
+	if buckets := g.pseudoTree(c); buckets != nil {
+		return DPOP, buckets, nil
+	}
+	if asked == DPOP {
+		return "", nil, fmt.Errorf("the constraints around %q are too interwoven for dpop, which is bounded to %d table entries and %d steps; use auto",
+			g.variables[c.vars[0]].name, limits.MaxDPOPCells, limits.MaxDPOPSteps)
+	}
+	return DSA, nil, nil
+}
+
+func (p *Problem) startingValues(opts Options) ([]int32, error) {
+	values := make([]int32, len(p.variables))
+	for v := range values {
+		values[v] = int32(dice(opts.Seed).at(int32(v), 0).pick(forStart, len(p.domainOf(Var(v)))))
+	}
+	for name, value := range opts.Start {
+		v, known := p.named[name]
+		if !known {
+			return nil, fmt.Errorf("the starting assignment names %q, which is not a variable", name)
+		}
+		// A value that has left the domain, such as a host that died, stays random.
+		if label, known := p.labelOf[value]; known {
+			if at := slices.Index(p.domainOf(v), label); at >= 0 {
+				values[v] = int32(at)
+			}
+		}
+	}
+	return values, nil
+}
+
+// expect records a cluster's starting point, so that there is always an answer.
+func (p *Plan) expect(c cluster, s share) {
+	o := outcome{algorithm: s.Algorithm, floor: s.Shape.Floor, held: map[int][]Var{}}
+	for _, v := range c.vars {
+		o.held[p.holder[v]] = append(o.held[p.holder[v]], v)
+	}
+	for _, i := range c.factors {
+		f := &p.problem.factors[i]
+		o.best = o.best.plus(scoreOf(f.rule.cost(f, p.values)))
+	}
+	p.running += len(o.held)
+	p.clusters = append(p.clusters, o)
+}
+
+// Part encodes what one node needs for RunPart: its own variables, the factors
+// that touch them, and the time that is left.
+func (p *Plan) Part(node int) ([]byte, error) {
+	part := p.parts[node]
+	part.TimeLeft = time.Until(p.deadline)
+	return codec.Marshal(part)
+}
+
+// Deadline is when the parts stop at the latest.
+func (p *Plan) Deadline() time.Time { return p.deadline }
+
+// Done reports whether every part has finished.
+func (p *Plan) Done() bool { return p.running == 0 }
+
+// Collect takes in what a part passed to Link.Report. Each node's reports must
+// arrive in order.
+func (p *Plan) Collect(encoded []byte) error {
+	var reports []report
+	if err := codec.Unmarshal(encoded, &reports); err != nil {
+		return fmt.Errorf("read a solver report: %w", err)
+	}
+	for _, r := range reports {
+		if r.Cluster < 0 || r.Cluster >= len(p.clusters) || len(r.Values) != len(p.clusters[r.Cluster].held[r.Node]) {
+			return errors.New("a solver report does not fit the plan")
+		}
+		p.collect(r)
+	}
+	return nil
+}
+
+func (p *Plan) collect(r report) {
+	p.messages += r.Messages
+	p.rounds = max(p.rounds, r.Verdict.Round)
+	if r.Verdict.Last {
+		p.running--
+	}
+	o, round := &p.clusters[r.Cluster], r.Verdict.Round
+	reports := append(o.pending[round], r)
+	if len(reports) < len(o.held) {
+		if o.pending == nil {
+			o.pending = map[int][]report{}
+		}
+		o.pending[round] = reports
+		return
+	}
+	delete(o.pending, round)
+	for _, r := range reports {
+		for i, v := range o.held[r.Node] {
+			p.values[v] = r.Values[i]
+		}
+	}
+	o.best = r.Verdict.Best
+	if r.Verdict.Proved {
+		o.floor = o.best
+	}
+}
+
+// Result is the best answer so far. Before any report, it is the starting assignment.
+func (p *Plan) Result() Result {
+	r := Result{
+		Assignment: make(map[string]string, len(p.values)), Held: make([][]string, len(p.parts)),
+		Rounds: p.rounds, Messages: p.messages, Elapsed: time.Since(p.began),
+	}
+	var best, floor score
+	for _, o := range p.clusters {
+		best, floor = best.plus(o.best), floor.plus(o.floor)
+		if !slices.Contains(r.Algorithms, o.algorithm) {
+			r.Algorithms = append(r.Algorithms, o.algorithm)
+		}
+	}
+	slices.Sort(r.Algorithms)
+	r.Status, r.Cost, r.Violations = statusOf(best, floor), best.Soft, int(best.Hard)
+	problem := p.problem
+	for v, variable := range problem.variables {
+		r.Assignment[variable.name] = problem.labels[problem.domainOf(Var(v))[p.values[v]]]
+		r.Held[p.holder[v]] = append(r.Held[p.holder[v]], variable.name)
+	}
+	for i := 0; i < len(problem.factors) && len(r.Broken) < r.Violations; i++ {
+		if f := &problem.factors[i]; f.rule.cost(f, p.values) == Forbidden {
+			r.Broken = append(r.Broken, problem.names[i])
+		}
+	}
+	return r
+}
+
+func statusOf(best, floor score) Status {
+	switch {
+	case floor.Hard > 0:
+		return Infeasible
+	case best.Hard > 0:
+		return Unknown
+	case best == floor:
+		return Optimal
+	default:
+		return Feasible
+	}
+}

@@ -1,0 +1,116 @@
+package constraints
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"meshd/internal/limits"
+)
+
+// Algorithm names a way to search.
+type Algorithm string
+
+// The algorithms. Auto chooses for each connected component: DPOP where it fits
+// its bounds, and DSA elsewhere.
+const (
+	Auto   Algorithm = "auto"
+	DSA    Algorithm = "dsa"
+	MGM2   Algorithm = "mgm2"
+	MaxSum Algorithm = "maxsum"
+	DPOP   Algorithm = "dpop"
+)
+
+// Options steer a search. The zero value is a good start.
+type Options struct {
+	// Algorithm is Auto if empty.
+	Algorithm Algorithm
+	// Timeout is used in full unless there is a proof. With 0, the search stops
+	// when it stalls, after ten seconds at the latest.
+	Timeout time.Duration
+	// MaxRounds also stops the search, unless it is 0. DPOP ignores it.
+	MaxRounds int
+	Seed      uint64
+	// Start gives variables their first values; the others start at random.
+	// The answer is never worse than the start.
+	Start map[string]string
+}
+
+func (o Options) check() error {
+	if _, known := algorithms[o.Algorithm]; !known && o.Algorithm != Auto && o.Algorithm != "" {
+		return fmt.Errorf("unknown algorithm %q; use auto, dsa, mgm2, maxsum or dpop", o.Algorithm)
+	}
+	if o.Timeout < 0 || o.Timeout > limits.MaxSolveTime {
+		return fmt.Errorf("the timeout must be between 0 and %v", limits.MaxSolveTime)
+	}
+	if o.MaxRounds < 0 {
+		return errors.New("the round limit cannot be negative")
+	}
+	return nil
+}
+
+// Status says what is known of an answer.
+type Status string
+
+// Optimal and Infeasible are proved, by DPOP or by the sum of the factors' least costs.
+const (
+	Optimal    Status = "optimal"
+	Feasible   Status = "feasible"
+	Infeasible Status = "infeasible"
+	Unknown    Status = "unknown" // the best assignment found breaks a hard constraint
+)
+
+// Result is the best assignment that a search has seen.
+type Result struct {
+	Status     Status
+	Cost       int64    // of the factors that are not broken
+	Violations int      // broken hard constraints
+	Broken     []string // their names
+	Assignment map[string]string
+	Algorithms []Algorithm // those that ran
+	Rounds     int
+	Messages   int64 // round messages between nodes
+	Elapsed    time.Duration
+	Held       [][]string // each node's variables
+}
+
+// Solve searches in this process. If ctx ends first, it returns the best answer
+// so far and no error. progress, unless nil, is called as answers come in.
+func Solve(ctx context.Context, p *Problem, opts Options, progress func(Result)) (Result, error) {
+	plan, err := NewPlan(p, opts, 1)
+	if err != nil {
+		return Result{}, err
+	}
+	part, err := plan.Part(0)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := RunPart(ctx, part, &alone{plan: plan, progress: progress}); err != nil && ctx.Err() == nil {
+		return Result{}, err
+	}
+	return plan.Result(), nil
+}
+
+// alone links the only part of a plan straight to the plan.
+type alone struct {
+	plan     *Plan
+	progress func(Result)
+	shown    time.Time
+}
+
+var errNoNeighbours = errors.New("a plan for one node has no neighbours")
+
+func (*alone) Send(context.Context, int, []byte) error      { return errNoNeighbours }
+func (*alone) Receive(context.Context, int) ([]byte, error) { return nil, errNoNeighbours }
+
+func (a *alone) Report(_ context.Context, report []byte) error {
+	if err := a.plan.Collect(report); err != nil {
+		return err
+	}
+	if a.progress != nil && time.Since(a.shown) >= limits.SolveReportInterval {
+		a.progress(a.plan.Result())
+		a.shown = time.Now()
+	}
+	return nil
+}

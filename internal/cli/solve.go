@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"meshd/api"
+	"meshd/internal/limits"
+	"meshd/internal/placement"
+)
+
+// solveFlags are shared by solve and place.
+type solveFlags struct {
+	request api.SolveRequest
+	timeout durationFlag
+	local   bool
+}
+
+func newSolveCommand(g *globals) *cobra.Command {
+	f := new(solveFlags)
+	cmd := f.command(g, [2]string{"VARIABLE", "VALUE"})
+	cmd.Use = "solve FILE"
+	cmd.Short = "Solve a constraint problem across the mesh"
+	cmd.Example = "  meshd solve graph.col --colors 5 --timeout 30s"
+	cmd.Flags().StringVar(&f.request.Format, "format", "", "dimacs or place (default from the extension: .col is dimacs)")
+	cmd.Flags().IntVar(&f.request.Colors, "colors", 0, "how many colours a DIMACS graph may use")
+	return cmd
+}
+
+func newPlaceCommand(g *globals) *cobra.Command {
+	f := &solveFlags{request: api.SolveRequest{Format: placement.FormatPlace}}
+	cmd := f.command(g, [2]string{"TASK", "HOST"})
+	cmd.Use = "place FILE"
+	cmd.Short = "Place tasks on hosts at the least cost"
+	cmd.Example = `  meshd place - <<END
+  hosts: {a: {capacity: {cpu: 4}, labels: [gpu]}, b: {}}   # left out: the mesh's nodes
+  tasks: {t1: {uses: {cpu: 1}, needs: [gpu], cost: {a: 2}}, t2: {}}
+  crowding: 2                                # for each pair of tasks on one host
+  together: [{tasks: [t1, t2], cost: 3}]     # no cost = hard; apart is alike
+  END`
+	return cmd
+}
+
+func (f *solveFlags) command(g *globals, headings [2]string) *cobra.Command {
+	cmd := &cobra.Command{
+		Long: `The live nodes each take a share of the problem and search together; no leader
+or quorum is needed. Ctrl-C prints the best answer so far. The exit code is 1 if
+that answer breaks a hard constraint.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.read(args[0], cmd.InOrStdin()); err != nil {
+				return err
+			}
+			ctx, stop := untilInterrupt(cmd.Context())
+			defer stop()
+			line := newProgressLine(os.Stderr)
+			result, err := f.solve(ctx, g, line.show)
+			line.clear()
+			if err != nil {
+				return err
+			}
+			return printSolution(cmd.OutOrStdout(), g.json, headings, result)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.request.Algorithm, "algo", "auto", "auto, dsa, mgm2, maxsum or dpop")
+	flags.Var(&f.timeout, "timeout", "search this long unless there is a proof (default: until the search stalls, 10s at most)")
+	flags.IntVar(&f.request.MaxRounds, "rounds", 0, "stop after this many rounds")
+	flags.Uint64Var(&f.request.Seed, "seed", 0, "seed of the search's random choices")
+	flags.BoolVar(&f.local, "local", false, "solve in this process, with no mesh")
+	return cmd
+}
+
+func (f *solveFlags) read(path string, stdin io.Reader) error {
+	f.request.Name = "stdin"
+	if path != "-" {
+		file, err := os.Open(path) //nolint:gosec // the user names the file
+		if err != nil {
+			return api.Errorf(api.CodeInvalid, "%v", err)
+		}
+		defer func() { _ = file.Close() }()
+		f.request.Name, stdin = path, file
+	}
+	decoded := transform.NewReader(stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, limits.ProblemFileBytes+1))
+	if err != nil {
+		return api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	if len(text) > limits.ProblemFileBytes {
+		return api.Errorf(api.CodeInvalid, "%s is larger than the limit of %d MiB", f.request.Name, limits.ProblemFileBytes>>20)
+	}
+	f.request.Text = string(text)
+	if f.timeout > 0 {
+		f.request.TimeoutMs = max(1, time.Duration(f.timeout).Milliseconds())
+	}
+	return nil
+}
+
+func (f *solveFlags) solve(ctx context.Context, g *globals, progress func(api.SolveResult)) (api.SolveResult, error) {
+	if f.local {
+		return placement.SolveLocal(ctx, f.request, progress)
+	}
+	c, err := g.client()
+	if err != nil {
+		return api.SolveResult{}, err
+	}
+	defer c.Close()
+	result, err := c.Solve(ctx, f.request, progress)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = api.Errorf(api.CodeFailed, "interrupted before the search began")
+	case api.CodeOf(err) == api.CodeUnavailable:
+		err = api.Errorf(api.CodeUnavailable, "%v; --local solves without a mesh", err)
+	}
+	return result, err
+}

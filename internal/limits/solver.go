@@ -1,0 +1,36 @@
+package limits
+
+import "time"
+
+// Problems. Input past one of these is refused.
+const (
+	ProblemFileBytes = 32 << 20
+	MaxVariables     = 1_000_000
+	MaxDomainValues  = 65_536
+	MaxFactors       = 2_000_000
+	MaxProblemSize   = 20_000_000 // variables' values, factors' variables and table entries, added up
+	MaxGroupTasks    = 1000       // in one `together` or `apart`, which is a factor for each pair
+)
+
+// DPOP, for each connected component. Past these, `auto` searches instead.
+const (
+	MaxDPOPCells         = 1 << 20 // entries in the tables sent: 16 MiB
+	DPOPCellsPerVariable = 32      // on top of that, so that a long narrow graph still fits
+	MaxDPOPSteps         = 1 << 27 // values read while filling them: about half a second
+)
+
+// Searches.
+const (
+	DefaultSolveTime = 10 * time.Second
+	MaxSolveTime     = 24 * time.Hour
+	Solves           = 64 // that one node takes part in at once
+
+	// Without a timeout, a search stops after this many rounds without a gain, or
+	// as many as its last gain took, whichever is more.
+	SolveStallRounds = 3000
+
+	SolveReportInterval = 200 * time.Millisecond // between reports of the best so far
+	SolveRollCall       = 2 * time.Second        // a node that takes longer to answer is left out
+	SolveSilence        = 15 * time.Second       // a neighbour silent for this long fails the attempt
+	SolveGrace          = 2 * time.Second        // wait for the last reports, after the deadline
+)

@@ -1,0 +1,140 @@
+// Package placement runs a solve across a mesh's live nodes. It needs no leader
+// and stores nothing: the node that receives a problem hands out the parts and
+// collects the answer, and a part lives only as long as that node's call to it.
+package placement
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"meshd/api"
+	"meshd/constraints"
+	"meshd/constraints/dimacs"
+	"meshd/constraints/place"
+	"meshd/internal/limits"
+)
+
+// FormatPlace is the format of placement files, which have no extension of their own.
+const FormatPlace = "place"
+
+// job is a request that has been read.
+type job struct {
+	problem    *constraints.Problem
+	options    constraints.Options
+	decimal    func(cost int64) string // in the file's units
+	numeric    bool                    // values are numbers
+	impossible []string                // proofs from the reader
+}
+
+type reader func(request api.SolveRequest, members []api.Member) (*job, error)
+
+var (
+	readers    = map[string]reader{"dimacs": readDIMACS, FormatPlace: readPlace}
+	extensions = map[string]string{".col": "dimacs"}
+)
+
+// roundsIfImpossible is enough to show a near miss; a longer search cannot succeed.
+const roundsIfImpossible = 300
+
+func load(request api.SolveRequest, members []api.Member) (*job, error) {
+	request.Name = cmp.Or(request.Name, "input")
+	if len(request.Text) > limits.ProblemFileBytes {
+		return nil, api.Errorf(api.CodeInvalid, "%s is larger than the limit of %d MiB", request.Name, limits.ProblemFileBytes>>20)
+	}
+	if request.TimeoutMs < 0 || request.TimeoutMs > limits.MaxSolveTime.Milliseconds() {
+		return nil, api.Errorf(api.CodeInvalid, "the timeout must be between 0 and %v", limits.MaxSolveTime)
+	}
+	read := readers[cmp.Or(strings.ToLower(request.Format), extensions[strings.ToLower(path.Ext(request.Name))])]
+	if read == nil {
+		return nil, api.Errorf(api.CodeInvalid, "cannot read %s as %s: `meshd solve` reads DIMACS graphs (.col, or --format dimacs), and `meshd place` reads placement files",
+			request.Name, cmp.Or(request.Format, "its extension suggests"))
+	}
+	j, err := read(request, members)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	j.options = constraints.Options{
+		Algorithm: constraints.Algorithm(strings.ToLower(request.Algorithm)), Seed: request.Seed, MaxRounds: request.MaxRounds,
+		Timeout: time.Duration(request.TimeoutMs) * time.Millisecond, Start: map[string]string{},
+	}
+	for name, value := range request.Start {
+		j.options.Start[name] = value.Text
+	}
+	if j.impossible != nil {
+		j.options.MaxRounds = min(cmp.Or(request.MaxRounds, roundsIfImpossible), roundsIfImpossible)
+	}
+	return j, nil
+}
+
+func invalid(err error) error { return api.Errorf(api.CodeInvalid, "%v", err) }
+
+func readDIMACS(request api.SolveRequest, _ []api.Member) (*job, error) {
+	if request.Colors == 0 {
+		return nil, fmt.Errorf("%s: a DIMACS graph does not say how many colours to use; give --colors", request.Name)
+	}
+	problem, err := dimacs.Read(request.Name, strings.NewReader(request.Text), request.Colors)
+	return &job{problem: problem, numeric: true, decimal: func(cost int64) string { return strconv.FormatInt(cost, 10) }}, err
+}
+
+func readPlace(request api.SolveRequest, members []api.Member) (*job, error) {
+	nodes := make([]place.Node, len(members))
+	for i, member := range members {
+		nodes[i] = place.Node{Name: member.Name, Down: member.State != api.StateAlive}
+		for key, value := range member.Labels {
+			nodes[i].Labels = append(nodes[i].Labels, key+"="+value)
+		}
+	}
+	placement, err := place.Read(request.Name, strings.NewReader(request.Text), nodes)
+	if err != nil {
+		return nil, err
+	}
+	return &job{problem: placement.Problem, impossible: placement.Impossible, decimal: place.Decimal}, nil
+}
+
+// answer puts a result in the file's terms. nodes names the plan's nodes.
+func (j *job) answer(r constraints.Result, nodes []string) api.SolveResult {
+	answer := api.SolveResult{
+		Status: api.SolveStatus(r.Status), Cost: json.Number(j.decimal(r.Cost)), Violations: r.Violations,
+		Broken: r.Broken, Reasons: j.impossible, Rounds: r.Rounds, Messages: r.Messages,
+		Seconds:    r.Elapsed.Round(time.Microsecond).Seconds(),
+		Assignment: make(map[string]api.Value, len(r.Assignment)), Nodes: map[string][]string{},
+	}
+	if j.impossible != nil {
+		answer.Status = api.SolveInfeasible
+	}
+	for name, value := range r.Assignment {
+		answer.Assignment[name] = api.Value{Text: value, Numeric: j.numeric}
+	}
+	for node, held := range r.Held {
+		if held != nil {
+			answer.Nodes[nodes[node]] = held
+		}
+	}
+	algorithms := make([]string, len(r.Algorithms))
+	for i, algorithm := range r.Algorithms {
+		algorithms[i] = string(algorithm)
+	}
+	answer.Algorithm = strings.Join(algorithms, "+")
+	return answer
+}
+
+// SolveLocal solves in this process, with no mesh. If ctx ends first, it returns
+// the best answer so far.
+func SolveLocal(ctx context.Context, request api.SolveRequest, progress func(api.SolveResult)) (api.SolveResult, error) {
+	j, err := load(request, nil)
+	if err != nil {
+		return api.SolveResult{}, err
+	}
+	nodes := []string{"local"}
+	result, err := constraints.Solve(ctx, j.problem, j.options, func(r constraints.Result) { progress(j.answer(r, nodes)) })
+	if err != nil {
+		return api.SolveResult{}, invalid(err)
+	}
+	return j.answer(result, nodes), nil
+}
