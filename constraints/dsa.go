@@ -1,6 +1,9 @@
 package constraints
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // dsa is the Distributed Stochastic Algorithm (Zhang et al.): each round, some
 // variables wake and take their cheapest value. Waking at random is what keeps
@@ -19,10 +22,18 @@ type dsa struct {
 	tolls     []float64 // for each capacity
 	floors    []int64   // each factor's least cost
 	crowd     []float64 // for each own variable: rivals for one value of its widest tally
+	doors     []door    // for each factor with a tally
 	cycleFrom int
 	cycleLen  int
 	buffer    []float64
 	moves     []move
+}
+
+// door holds back a stampede. A host that looks best to one variable often looks
+// best to all, so after a rush it is shown to only a share of them.
+type door struct {
+	open  float64 // that share
+	total int64   // the tally a round ago
 }
 
 type move struct {
@@ -49,6 +60,9 @@ const (
 	overloadRaise = 1.02
 	overloadFade  = 0.998
 
+	rush       = 2.5 // typical weights gained in one round
+	doorReopen = 1.005
+
 	firstCycle   = 40
 	longestCycle = 5120
 	hottest      = 0.4 // temperatures, in units of shape.Unit
@@ -61,6 +75,7 @@ func newDSA(p *piece) algorithm {
 	for i := range p.Factors {
 		f := &p.Factors[i]
 		d.penalties = append(d.penalties, 1)
+		d.doors = append(d.doors, door{open: 1, total: f.total})
 		d.floors = append(d.floors, f.rule.extent(f).least.Soft)
 	}
 	for v := range Var(p.Own) {
@@ -82,6 +97,7 @@ func (d *dsa) step(round int, _ []note) {
 		temperature = d.cool(round)
 		d.weighHard(temperature > 0)
 	}
+	d.watchDoors()
 	// Variables that share a tally would all rush to the same spare room, so
 	// rounds vary between waking many of them and waking about one for each value.
 	pace := dice(d.part.Seed).at(0, round).uniform(forPace)
@@ -103,6 +119,7 @@ func (d *dsa) step(round int, _ []note) {
 
 func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
 	d.buffer = d.prices(v, d.weigh, d.buffer)
+	d.hideShutValues(v, roll)
 	// A trace of heat breaks ties at random.
 	temperature = max(temperature, 1e-6) * d.Shape.Unit
 	least := d.buffer[cheapest(d.buffer)]
@@ -114,6 +131,37 @@ func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
 		}
 	}
 	return int32(cheapest(d.buffer))
+}
+
+// hideShutValues spares a variable that has a hard constraint of its own to
+// mend, since it is not following the crowd.
+func (d *dsa) hideShutValues(v Var, roll dice) {
+	if slices.ContainsFunc(d.edges[v], func(e edge) bool { return d.costs[e.factor] == Forbidden && d.Factors[e.factor].Tally == nil }) {
+		return
+	}
+	for _, e := range d.edges[v] {
+		if open := d.doors[e.factor].open; open < 1 {
+			at := d.Factors[e.factor].Tally.At[e.slot]
+			if at != d.values[v] && roll.at(at, 0).uniform(forDoor) > open {
+				d.buffer[at] = math.Inf(1)
+			}
+		}
+	}
+}
+
+func (d *dsa) watchDoors() {
+	for i := range d.doors {
+		f, door := &d.Factors[i], &d.doors[i]
+		if f.Tally == nil {
+			continue
+		}
+		if arrivals := float64(f.total-door.total) / f.Tally.Typical; arrivals > rush {
+			door.open *= rush / arrivals
+		} else {
+			door.open = min(1, door.open*doorReopen)
+		}
+		door.total = f.total
+	}
 }
 
 func (d *dsa) weigh(factor int) weights {
@@ -148,7 +196,7 @@ func (d *dsa) weighHard(hot bool) {
 		f, change := &d.Factors[i], 1.0
 		switch {
 		case f.Capacity != nil && hot:
-			excess := float64(f.total-f.Capacity.Limit) / f.Capacity.Typical
+			excess := float64(f.total-f.Capacity.Limit) / f.Tally.Typical
 			d.tolls[i] = max(0, d.tolls[i]+tollStep*min(max(excess, -1), 1))
 			change = 0
 		case f.Capacity != nil && cost == Forbidden:

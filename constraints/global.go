@@ -11,6 +11,7 @@ import (
 type tally struct {
 	At      []int32 `msgpack:"a"` // for each slot, the value that counts
 	Weights []int64 `msgpack:"w"`
+	Typical float64 `msgpack:"t"` // the mean weight
 }
 
 func (t *tally) share(slot int, value int32) int64 {
@@ -61,8 +62,7 @@ func (t *tally) charge(to [][]float64, slot int, price float64) {
 
 // capacity forbids a total above its limit.
 type capacity struct {
-	Limit   int64   `msgpack:"l"`
-	Typical float64 `msgpack:"t"` // the mean weight
+	Limit int64 `msgpack:"l"`
 }
 
 func (c *capacity) cost(f *factor, values []int32) int64 {
@@ -75,16 +75,16 @@ func (c *capacity) cost(f *factor, values []int32) int64 {
 func (c *capacity) extent(*factor) extent { return extent{} }
 
 // overload grows with the excess, so that a move which only reduces it pays.
-func (c *capacity) overload(total int64) float64 {
+func (c *capacity) overload(f *factor, total int64) float64 {
 	if total <= c.Limit {
 		return 0
 	}
-	return 0.25 + float64(total-c.Limit)/c.Typical
+	return 0.25 + float64(total-c.Limit)/f.Tally.Typical
 }
 
 func (c *capacity) addPrices(f *factor, values []int32, slot int, w weights, prices []float64) {
 	others, own := f.others(values, slot), f.Tally.Weights[slot]
-	prices[f.Tally.At[slot]] += w.hard*(c.overload(others+own)-c.overload(others)) + w.toll*float64(own)/c.Typical
+	prices[f.Tally.At[slot]] += w.hard*(c.overload(f, others+own)-c.overload(f, others)) + w.toll*float64(own)/f.Tally.Typical
 }
 
 // marginals charges each slot for the bids it would push out of a fractional knapsack.

@@ -138,8 +138,8 @@ func (p *Problem) Capacity(name, value string, scope []Var, weights []int64, lim
 	}
 	p.add(name, factor{
 		Scope:    scope,
-		Tally:    &tally{At: p.positions(name, value, scope), Weights: slices.Clone(weights)},
-		Capacity: &capacity{Limit: limit, Typical: max(1, total/float64(len(scope)))},
+		Tally:    &tally{At: p.positions(name, value, scope), Weights: slices.Clone(weights), Typical: max(1, total/float64(len(scope)))},
+		Capacity: &capacity{Limit: limit},
 	})
 }
 
@@ -155,7 +155,7 @@ func (p *Problem) Crowding(name, value string, scope []Var, perPair int64) {
 	case p.accepts(name, scope):
 		p.add(name, factor{
 			Scope:    scope,
-			Tally:    &tally{At: p.positions(name, value, scope), Weights: ones},
+			Tally:    &tally{At: p.positions(name, value, scope), Weights: ones, Typical: 1},
 			Crowding: &crowding{PerPair: perPair},
 		})
 	}

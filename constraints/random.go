@@ -13,6 +13,7 @@ const (
 	forWaking
 	forPace
 	forPenalty
+	forDoor
 	forOffering
 	forPartner
 	forTie

@@ -74,7 +74,7 @@ func parse(name string, r io.Reader) (*yaml.Node, error) {
 			}
 			cause := libraryPrefix.ReplaceAllString(err.Error(), "")
 			if strings.Contains(cause, "cannot start any token") {
-				cause += " (indent with spaces, not tabs)"
+				cause += " (indent with spaces, not tabs; quote a name that starts with @ or `)"
 			}
 			return nil, fmt.Errorf("%s: not valid YAML: %s", where, cause)
 		}

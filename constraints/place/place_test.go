@@ -106,6 +106,22 @@ func TestFullHostsAreFilledExactly(t *testing.T) {
 	}
 }
 
+func TestManyTasksDoNotStampedeToTheEmptiestHost(t *testing.T) {
+	const hosts, each = 30, 8
+	text := "crowding: 2\nhosts:\n"
+	for h := range hosts {
+		text += fmt.Sprintf("  h%d: {capacity: {cpu: %d}}\n", h, each+1)
+	}
+	text += "tasks:\n"
+	for task := range hosts * each {
+		text += fmt.Sprintf("  t%d: {uses: {cpu: 1}}\n", task)
+	}
+	const even = hosts * each * (each - 1) * Scale
+	if _, got := solve(t, text); got.Violations > 0 || got.Cost > even*101/100 {
+		t.Errorf("%s at %s, over 1%% from an even spread", got.Status, Decimal(got.Cost))
+	}
+}
+
 func TestErrorsGiveLineAndCause(t *testing.T) {
 	const start = "hosts: {a: {capacity: {cpu: 1}}}\ntasks:\n  t: {}\n"
 	for text, want := range map[string]string{

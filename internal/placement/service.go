@@ -23,9 +23,8 @@ const (
 	methodReady  = "ready"
 	methodStart  = "start"
 	methodReport = "report"
+	methodRound  = "round" // only between nodes that share a factor
 
-	// MethodRound is the one-way message between nodes that share a factor.
-	MethodRound = "round"
 )
 
 // solveID tells apart the solves under way.
@@ -52,14 +51,11 @@ func New(lane *transport.Lane, members func() []api.Member) *Service {
 	lane.Handle(methodRoll, func(context.Context, transport.NodeID, []byte) ([]byte, error) { return nil, nil })
 	methodRun.Handle(lane, s.runPart)
 	s.parts.listen(lane, methodStart, func(l *partLink, _ transport.NodeID, _ []byte) { offer(l.start, struct{}{}) })
-	s.parts.listen(lane, MethodRound, func(l *partLink, from transport.NodeID, body []byte) { offer(l.unread[from], body) })
+	s.parts.listen(lane, methodRound, func(l *partLink, from transport.NodeID, body []byte) { offer(l.unread[from], body) })
 	s.receiving.listen(lane, methodReady, func(in *inbox, _ transport.NodeID, _ []byte) { offer(in.ready, struct{}{}) })
 	s.receiving.listen(lane, methodReport, (*inbox).add)
 	return s
 }
-
-// Parts counts the solves that this node is searching for.
-func (s *Service) Parts() int { return s.parts.len() }
 
 func (s *Service) runPart(ctx context.Context, receiver transport.NodeID, request runRequest) (struct{}, error) {
 	link := &partLink{
@@ -95,7 +91,7 @@ type partLink struct {
 }
 
 func (l *partLink) Send(ctx context.Context, node int, message []byte) error {
-	return send(ctx, l.lane, l.nodes[node], MethodRound, l.solve, message)
+	return send(ctx, l.lane, l.nodes[node], methodRound, l.solve, message)
 }
 
 func (l *partLink) Report(ctx context.Context, report []byte) error {
