@@ -35,14 +35,14 @@ type Clock struct {
 	store   func(ceiling Time)
 }
 
-// Persist makes the clock durable. It moves to stored, the last ceiling of an
-// earlier run, and from then on calls store before it hands out any time above
-// the last ceiling, so that it never runs backwards across a restart.
-func (c *Clock) Persist(stored Time, store func(ceiling Time)) {
+// Persist makes the clock durable: from now on it calls store before it hands out
+// any time above the last ceiling. A clock that starts by receiving the last
+// ceiling stored never runs backwards across a restart.
+func (c *Clock) Persist(store func(ceiling Time)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.store = store
-	c.advanceTo(max(c.now, stored) + 1)
+	c.advanceTo(c.now + 1)
 }
 
 // Now returns the time of the latest event.

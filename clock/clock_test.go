@@ -34,7 +34,8 @@ func TestRestartNeverRunsBackwards(t *testing.T) {
 	writes := 0
 	for _, jump := range []clock.Time{0, 5, 1 << 30, 0} {
 		var c clock.Clock
-		c.Persist(disk, func(ceiling clock.Time) { disk = ceiling; writes++ })
+		c.Receive(disk)
+		c.Persist(func(ceiling clock.Time) { disk = ceiling; writes++ })
 		if first := c.Tick(); first <= latest {
 			t.Fatalf("restarted at %d, after %d", first, latest)
 		}

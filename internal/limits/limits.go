@@ -30,6 +30,7 @@ const (
 	// RememberedRequests later ones have come, so that a retry takes effect once.
 	RequestMemory      = 2 * time.Minute
 	RememberedRequests = 1_000_000
+	RememberedBytes    = 128 << 20
 
 	RequestBytes    = 8 << 20 // an HTTP body: NamesPerLock full names, JSON-escaped
 	PendingCommands = 16_384  // writes waiting for the leader's log

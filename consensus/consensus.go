@@ -1,0 +1,206 @@
+// Package consensus keeps one state machine the same on several nodes, with Raft
+// on raft-boltdb. Any node may propose or read; it forwards to the leader. A
+// proposal that returns a result is on a majority's disks. DESIGN.md, beside this
+// file, gives the trade-offs.
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"meshd/internal/seams"
+	"meshd/internal/transport"
+)
+
+// Machine is the replicated state.
+type Machine interface {
+	// Apply returns one result for each command. It must be deterministic. An
+	// error means that this build cannot apply the entry, and stops the node.
+	Apply(entry Entry) ([][]byte, error)
+	// Query answers a read. It may wait, until ctx ends, for the state to change.
+	Query(ctx context.Context, query []byte) ([]byte, error)
+	// Timer returns the mesh time of the last entry, and when the machine next
+	// needs one even if no command comes.
+	Timer() (now, next time.Duration, pending bool)
+	// Snapshot returns a function that writes the state as it is now, while
+	// Apply goes on.
+	Snapshot() func(io.Writer) error
+	// Restore replaces all state with a snapshot's.
+	Restore(snapshot io.Reader) error
+}
+
+// Config describes one node's part.
+type Config struct {
+	Dir       string
+	Transport *transport.Transport
+	Machine   Machine
+	Logger    *slog.Logger
+	// Found makes this node the first voter of a new log, unless it has one.
+	Found bool
+	// Fail is told when the node cannot safely go on.
+	Fail  func(error)
+	Seams seams.Seams
+}
+
+const (
+	// A follower stands for election after one to three heartbeatTimeouts of
+	// silence; a leader steps down after leaderLease without a majority.
+	heartbeatTimeout = 600 * time.Millisecond
+	leaderLease      = 600 * time.Millisecond
+
+	snapshotEntries  = 8192
+	snapshotCheck    = time.Second
+	trailingEntries  = 2048
+	snapshotsKept    = 2
+	cachedEntries    = 64
+	handOverPatience = 2 * time.Second
+)
+
+// Node is one node's part in the log. A spare has one too, which only forwards.
+type Node struct {
+	config Config
+	id     transport.NodeID
+	lane   *transport.Lane
+	raft   *raft.Raft
+	wire   *raftTransport
+	store  *store
+
+	leading atomic.Pointer[leadership] // nil unless this node leads and has caught up
+	route   route
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open starts the node from what its folder holds.
+func Open(config Config) (*Node, error) {
+	n := &Node{config: config, id: config.Transport.ID(), lane: config.Transport.Lane(transport.KindCall)}
+	logger := raftLogger(config.Logger)
+	var err error
+	if n.store, err = openStore(config.Dir, logger); err != nil {
+		return nil, err
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.route.renew()
+	n.wire = newRaftTransport(n.ctx, config.Transport, logger)
+	if err := n.startRaft(logger); err != nil {
+		n.cancel()
+		return nil, errors.Join(err, n.wire.Close(), n.store.Close())
+	}
+	n.serveForwarded()
+	n.serveProgress()
+	n.running.Go(n.followLeadership)
+	n.running.Go(n.followLeaderChanges)
+	return n, nil
+}
+
+func (n *Node) startRaft(logger hclog.Logger) error {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger = raft.ServerID(n.id), logger
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaderLease
+	settings.SnapshotThreshold, settings.SnapshotInterval, settings.TrailingLogs = snapshotEntries, snapshotCheck, trailingEntries
+	settings.ShutdownOnRemove, settings.BatchApplyCh = false, true
+
+	logs, err := raft.NewLogCache(cachedEntries, n.store)
+	if err != nil {
+		return err
+	}
+	if n.config.Found {
+		first := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(n.id), Address: raft.ServerAddress(n.id)}}}
+		err := raft.BootstrapCluster(settings, logs, n.store, n.store.snapshots, n.wire, first)
+		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+			return fmt.Errorf("start the log in %s: %w", n.config.Dir, err)
+		}
+	}
+	machine := &fsm{machine: n.config.Machine, fail: n.config.Fail}
+	if n.raft, err = raft.NewRaft(settings, machine, logs, n.store, n.store.snapshots, n.wire); err != nil {
+		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
+	}
+	n.wire.raft.Store(n.raft)
+	if voters, _ := n.Replicas(); len(voters) == 1 && voters[0] == n.id {
+		return n.standNow()
+	}
+	return nil
+}
+
+// standNow spares a sole voter the wait for a leader that cannot exist. Raft
+// checks for contact at once when its timeout is lowered.
+func (n *Node) standNow() error {
+	usual := n.raft.ReloadableConfig()
+	longer := usual
+	longer.HeartbeatTimeout, longer.ElectionTimeout = 2*heartbeatTimeout, 2*heartbeatTimeout
+	return errors.Join(n.raft.ReloadConfig(longer), n.raft.ReloadConfig(usual))
+}
+
+// Term returns the latest term that this node has heard of.
+func (n *Node) Term() uint64 { return max(n.raft.CurrentTerm(), n.route.currentHint().Term) }
+
+// Replicas lists who copies the log, as far as this node's own copy says.
+func (n *Node) Replicas() (voters, standbys []transport.NodeID) {
+	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
+		if server.Suffrage == raft.Voter {
+			voters = append(voters, transport.NodeID(server.ID))
+		} else {
+			standbys = append(standbys, transport.NodeID(server.ID))
+		}
+	}
+	return voters, standbys
+}
+
+// HandOver passes leadership, if this node has it, to a voter that answers. The
+// node must be closed next: a transfer that is cut short can leave Raft refusing
+// every write.
+func (n *Node) HandOver() {
+	if n.raft.State() != raft.Leader {
+		return
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, handOverPatience)
+	defer cancel()
+	voters, _ := n.Replicas()
+	answers := n.probe(ctx, voters)
+	for _, id := range voters {
+		if id != n.id && answers[id] == caughtUp &&
+			await(ctx, n.raft.LeadershipTransferToServer(raft.ServerID(id), raft.ServerAddress(id))) == nil {
+			return
+		}
+	}
+}
+
+// Close stops the node. What it has acknowledged is already on disk.
+func (n *Node) Close() error {
+	n.cancel()
+	err := n.raft.Shutdown().Error()
+	n.running.Wait()
+	return errors.Join(err, n.store.Close())
+}
+
+// await waits for a future, which on its own may never end once Raft shuts down.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// raftLogger passes Raft's chatter on at debug level; we report what matters ourselves.
+func raftLogger(logger *slog.Logger) hclog.Logger {
+	if !logger.Enabled(context.Background(), slog.LevelDebug) {
+		return hclog.NewNullLogger()
+	}
+	return hclog.FromStandardLogger(slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
+		&hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
+}

@@ -1,0 +1,71 @@
+package consensus
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"meshd/clock"
+	"meshd/internal/codec"
+	"meshd/internal/transport"
+)
+
+// entryVersion is the first byte of every entry in the log. A checksum follows,
+// since bbolt has none for its data.
+const (
+	entryVersion     = 1
+	entryHeaderBytes = 5
+)
+
+var (
+	castagnoli     = crc32.MakeTable(crc32.Castagnoli)
+	errBadChecksum = errors.New("its checksum is wrong")
+)
+
+// Entry is the commands that the leader packed together, and when it did so. One
+// with no commands only moves time on.
+type Entry struct {
+	Index uint64 `msgpack:"-"`
+	// Term is the leadership whose clock gave Elapsed.
+	Term uint64 `msgpack:"t"`
+	// Elapsed is mesh time: the sum of the leaders' monotonic time, each going on
+	// from the last entry before it. It never runs faster than real time.
+	Elapsed time.Duration `msgpack:"e"`
+	// UnixMilli is the leader's wall clock, which may jump.
+	UnixMilli int64     `msgpack:"w"`
+	Commands  []Command `msgpack:"c,omitempty"`
+}
+
+// Command is one proposal.
+type Command struct {
+	// Stamp is the leader's Lamport time as it appended the command.
+	Stamp clock.Time `msgpack:"s"`
+	// Origin is the node that proposed it.
+	Origin transport.NodeID `msgpack:"o"`
+	Body   []byte           `msgpack:"b"`
+}
+
+func (e Entry) encode() []byte {
+	body := codec.MustMarshal(e)
+	data := append(make([]byte, 0, entryHeaderBytes+len(body)), entryVersion)
+	return append(binary.BigEndian.AppendUint32(data, crc32.Checksum(body, castagnoli)), body...)
+}
+
+func checkEntry(data []byte) error {
+	if len(data) > 0 && data[0] > entryVersion {
+		return fmt.Errorf("it has format %d, from a newer meshd; this one reads up to %d", data[0], entryVersion)
+	}
+	if len(data) < entryHeaderBytes || binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[entryHeaderBytes:], castagnoli) {
+		return errBadChecksum
+	}
+	return nil
+}
+
+func decodeEntry(data []byte) (entry Entry, err error) {
+	if err = checkEntry(data); err == nil {
+		err = codec.Unmarshal(data[entryHeaderBytes:], &entry)
+	}
+	return entry, err
+}

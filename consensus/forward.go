@@ -1,0 +1,105 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/pause"
+	"meshd/internal/transport"
+)
+
+const (
+	methodPropose = "propose"
+	methodRead    = "read"
+	methodWatch   = "watch"
+)
+
+// Propose appends a command and returns its result. It tries until ctx ends, and
+// may append the command more than once, so the machine must recognise repeats.
+// After an error with api.CodeUnavailable the outcome is unknown.
+func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
+	return n.Forward(ctx, methodPropose, command)
+}
+
+// Read answers a query from a state that has every write acknowledged before it.
+func (n *Node) Read(ctx context.Context, query []byte) ([]byte, error) {
+	return n.Forward(ctx, methodRead, query)
+}
+
+// Watch is Read for a query that waits for a change. The leader answers as soon
+// as it has applied that change, without a further entry.
+func (n *Node) Watch(ctx context.Context, query []byte) ([]byte, error) {
+	return n.Forward(ctx, methodWatch, query)
+}
+
+// Forward calls a method on whichever node leads, again and again until one gives
+// an answer other than api.CodeUnavailable or ctx ends.
+func (n *Node) Forward(ctx context.Context, method string, body []byte) ([]byte, error) {
+	backoff := pause.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}
+	failure := errNoLeader
+	for {
+		sameLeader, stirred := n.route.current()
+		if leader := n.Leader(); leader != "" {
+			reply, err := n.callWhile(ctx, sameLeader, leader, method, body)
+			verdict, answered := errors.AsType[*api.Error](err)
+			if err == nil || answered && verdict.Code != api.CodeUnavailable {
+				return reply, err
+			}
+			if answered {
+				failure = verdict
+			}
+		}
+		if n.ctx.Err() != nil {
+			return nil, api.Errorf(api.CodeUnavailable, "the node is stopping; ask another")
+		}
+		if backoff.Wait(ctx, stirred) != nil {
+			return nil, failure
+		}
+	}
+}
+
+// callWhile abandons a call when the leader changes: the old one may be frozen.
+func (n *Node) callWhile(ctx, sameLeader context.Context, leader transport.NodeID, method string, body []byte) ([]byte, error) {
+	if leader != n.id {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(sameLeader, cancel)()
+	}
+	return n.lane.Call(ctx, leader, method, body)
+}
+
+// HandleAsLeader answers a forwarded method while this node leads. The handler's
+// context ends with the leadership.
+func (n *Node) HandleAsLeader(method string, handler transport.Handler) {
+	n.lane.Handle(method, func(ctx context.Context, from transport.NodeID, body []byte) ([]byte, error) {
+		l := n.leading.Load()
+		if l == nil {
+			return nil, errNoLeader
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(l.ctx, cancel)()
+		reply, err := handler(ctx, from, body)
+		if err != nil && ctx.Err() != nil {
+			return nil, errNoLeader
+		}
+		return reply, err
+	})
+}
+
+func (n *Node) serveForwarded() {
+	machine := n.config.Machine
+	n.lane.Handle(methodPropose, n.submit)
+	n.HandleAsLeader(methodRead, func(ctx context.Context, from transport.NodeID, query []byte) ([]byte, error) {
+		if _, err := n.submit(ctx, from, nil); err != nil {
+			return nil, err
+		}
+		return machine.Query(ctx, query)
+	})
+	n.HandleAsLeader(methodWatch, func(ctx context.Context, _ transport.NodeID, query []byte) ([]byte, error) {
+		return machine.Query(ctx, query)
+	})
+}

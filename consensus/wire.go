@@ -1,0 +1,78 @@
+package consensus
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"meshd/internal/pause"
+	"meshd/internal/transport"
+)
+
+const raftCallTime = 3 * time.Second
+
+// raftTransport runs Raft over the node's transport. A Raft address is a node ID.
+type raftTransport struct {
+	*raft.NetworkTransport
+
+	ctx  context.Context
+	raft atomic.Pointer[raft.Raft]
+}
+
+// Without pre-vote, a node that has been cut off would depose the leader on its return.
+var _ raft.WithPreVote = (*raftTransport)(nil)
+
+func newRaftTransport(ctx context.Context, t *transport.Transport, logger hclog.Logger) *raftTransport {
+	return &raftTransport{ctx: ctx, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streamLayer{Listener: t.Streams(transport.KindRaft), ctx: ctx, transport: t},
+		Logger: logger, MaxPool: 3, Timeout: raftCallTime, MsgpackUseNewTimeFormat: true,
+		MaxRPCsInFlight: 1, // the leader keeps one entry in flight, so a pipeline would only add goroutines
+	})}
+}
+
+// SetHeartbeatHandler declines Raft's fast path, which changes term and state
+// off the main loop and can let logs diverge (raft#695).
+func (*raftTransport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying a replica that is away. Left to count failures,
+// Raft would ignore it for up to ten seconds after its return.
+func (w *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	backoff := pause.Backoff{First: 10 * time.Millisecond, Longest: heartbeatTimeout / 2}
+	for {
+		err := w.NetworkTransport.AppendEntries(id, target, args, reply)
+		if err == nil || backoff.Wait(w.ctx, nil) != nil || !w.stillReplicating(id, args.Term) {
+			return err
+		}
+	}
+}
+
+func (w *raftTransport) stillReplicating(id raft.ServerID, term uint64) bool {
+	r := w.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}
+
+type streamLayer struct {
+	net.Listener
+
+	ctx       context.Context
+	transport *transport.Transport
+}
+
+func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	return s.transport.Dial(ctx, transport.NodeID(address), transport.KindRaft)
+}
+
+func (s streamLayer) Addr() net.Addr { return idAddr(s.transport.ID()) }
+
+type idAddr string
+
+func (idAddr) Network() string  { return "meshd" }
+func (a idAddr) String() string { return string(a) }

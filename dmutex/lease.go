@@ -1,0 +1,162 @@
+package dmutex
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"meshd/api"
+	"meshd/internal/limits"
+)
+
+// Lease is a client's proof of life.
+type Lease struct {
+	ID       api.LeaseID   `msgpack:"i"`
+	Serial   uint64        `msgpack:"s"`
+	Owner    string        `msgpack:"o"`
+	TTL      time.Duration `msgpack:"t"`
+	Deadline time.Duration `msgpack:"d"`
+	Parent   api.LeaseID   `msgpack:"p,omitempty"`
+	// Revoked, if not empty, is why renewals are refused. The lease keeps its
+	// locks until its holder ends it or it expires: the holder may still be working.
+	Revoked string `msgpack:"r,omitempty"`
+}
+
+// family is what hangs on one lease.
+type family struct {
+	requests btree.Set[uint64]
+	children btree.Set[api.LeaseID]
+}
+
+const leaseOverheadBytes = 256
+
+func (l *Lease) bytes() int   { return leaseOverheadBytes + len(l.Owner) }
+func (l *Lease) timer() timer { return timer{at: l.Deadline, serial: l.Serial, lease: l.ID} }
+
+// NewLease starts a lease. The salt goes into its ID, so that an ID from another
+// mesh, or a mistyped one, names nobody's lease.
+func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, salt uint32) (api.LeaseID, error) {
+	if t.leases.Len() >= limits.Leases {
+		return "", api.Errorf(api.CodeBusy, "the mesh has reached its limit of %d leases; end some, or wait for them to expire", limits.Leases)
+	}
+	if parent != "" {
+		if _, err := t.liveLease(parent); err != nil {
+			return "", api.Errorf(api.CodeLost, "parent %v", err)
+		}
+		if len(t.lineage(parent)) >= limits.LeaseDepth {
+			return "", api.Errorf(api.CodeInvalid, "leases are nested deeper than the limit of %d", limits.LeaseDepth)
+		}
+	}
+	serial := t.nextSerial()
+	lease := &Lease{
+		ID: api.LeaseID(fmt.Sprintf("%x-%08x", serial, salt)), Serial: serial,
+		Owner: owner, TTL: ttl, Deadline: t.now.Elapsed + ttl, Parent: parent,
+	}
+	t.addLease(lease)
+	return lease.ID, nil
+}
+
+// Renew gives a lease a whole TTL from now, and returns that TTL.
+func (t *Table) Renew(id api.LeaseID) (time.Duration, error) {
+	lease, err := t.liveLease(id)
+	if err != nil {
+		return 0, err
+	}
+	renewed := *lease
+	renewed.Deadline = t.now.Elapsed + lease.TTL
+	t.timers.Delete(lease.timer())
+	t.timers.Set(renewed.timer())
+	t.leases.Set(id, &renewed)
+	return lease.TTL, nil
+}
+
+// EndLease is the holder's word that it has stopped: its locks pass on.
+func (t *Table) EndLease(id api.LeaseID) error {
+	lease := t.lease(id)
+	if lease == nil {
+		return leaseOver(id)
+	}
+	t.endLease(lease, Released)
+	t.grantUnblocked()
+	return nil
+}
+
+func leaseOver(id api.LeaseID) *api.Error {
+	return api.Errorf(api.CodeLost, "lease %q has expired or been ended; its locks are gone, so start a new lease", id)
+}
+
+func (t *Table) lease(id api.LeaseID) *Lease {
+	lease, _ := t.leases.Get(id)
+	return lease
+}
+
+func (t *Table) liveLease(id api.LeaseID) (*Lease, error) {
+	lease := t.lease(id)
+	switch {
+	case lease == nil:
+		return nil, leaseOver(id)
+	case lease.Revoked != "":
+		return nil, lease.revokedError()
+	}
+	return lease, nil
+}
+
+func (l *Lease) revokedError() *api.Error {
+	return api.Errorf(api.CodeLost, "lease %q is over: %s; stop its work and end it", l.ID, l.Revoked)
+}
+
+// lineage lists a lease and then its ancestors.
+func (t *Table) lineage(id api.LeaseID) []*Lease {
+	var line []*Lease
+	for lease := t.lease(id); lease != nil; lease = t.lease(lease.Parent) {
+		line = append(line, lease)
+	}
+	return line
+}
+
+func (t *Table) addLease(lease *Lease) {
+	t.leases.Set(lease.ID, lease)
+	t.timers.Set(lease.timer())
+	t.families[lease.ID] = new(family)
+	t.bytes += lease.bytes()
+	if parent := t.families[lease.Parent]; parent != nil {
+		parent.children.Insert(lease.ID)
+	}
+}
+
+func (t *Table) endLease(lease *Lease, cause Cause) {
+	own := t.families[lease.ID]
+	for _, serial := range own.requests.Keys() {
+		t.drop(t.request(serial), cause, leaseOver(lease.ID))
+	}
+	for _, child := range own.children.Keys() {
+		t.revoke(t.lease(child), "its parent lease has ended")
+	}
+	if parent := t.families[lease.Parent]; parent != nil {
+		parent.children.Delete(lease.ID)
+	}
+	delete(t.families, lease.ID)
+	t.timers.Delete(lease.timer())
+	t.leases.Delete(lease.ID)
+	t.bytes -= lease.bytes()
+}
+
+// revoke refuses further renewals of a lease and its descendants, and ends their waits.
+func (t *Table) revoke(lease *Lease, why string) {
+	if lease.Revoked != "" {
+		return
+	}
+	revoked := *lease
+	revoked.Revoked = why
+	t.leases.Set(lease.ID, &revoked)
+	own := t.families[lease.ID]
+	for _, serial := range own.requests.Keys() {
+		if request := t.request(serial); !request.Held() {
+			t.drop(request, Cancelled, revoked.revokedError())
+		}
+	}
+	for _, child := range own.children.Keys() {
+		t.revoke(t.lease(child), why)
+	}
+}

@@ -1,0 +1,140 @@
+// Package dmutex is the table of leases and locks, as a pure state machine: it
+// reads no clock and does no I/O, so replicas that make the same calls agree.
+//
+// It promises that conflicting requests are never held at once, that fences only
+// grow, that a request never overtakes an earlier one that it conflicts with, and
+// that nothing is granted to a lease that has run out. A holder that is cut off
+// can assume only that its lease lasts one TTL from when it sent its last
+// successful renewal.
+package dmutex
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"meshd/api"
+)
+
+// Now is the time of a command.
+type Now struct {
+	// Elapsed is mesh time, which never runs faster than real time. Every
+	// deadline is in it.
+	Elapsed time.Duration
+	// UnixMilli is the leader's wall clock, for people to read.
+	UnixMilli int64
+}
+
+// Counters are the numbers that a table never hands out twice.
+type Counters struct {
+	Fence  api.Fence `msgpack:"f"`
+	Serial uint64    `msgpack:"s"` // of leases and requests
+}
+
+// Table is not safe for concurrent use. Its leases and requests are immutable,
+// and replaced when they change, which makes an Image cheap.
+type Table struct {
+	now      Now
+	counters Counters
+	leases   btree.Map[api.LeaseID, *Lease]
+	requests btree.Map[uint64, *Request] // by Serial
+
+	// The rest is derived, and rebuilt from an Image.
+	byID     map[RequestID]uint64
+	byFence  btree.Map[api.Fence, uint64]
+	families map[api.LeaseID]*family
+	names    nameIndex
+	timers   *btree.BTreeG[timer]
+	waiting  int
+	bytes    int
+
+	unblocked btree.Set[uint64] // waiters that may have become grantable
+	changes   []Change
+}
+
+// New returns an empty table that goes on from the given counters.
+func New(counters Counters) *Table {
+	return &Table{
+		counters: counters,
+		byID:     map[RequestID]uint64{},
+		families: map[api.LeaseID]*family{},
+		names:    newNameIndex(),
+		timers:   btree.NewBTreeGOptions(timer.before, btree.Options{NoLocks: true}),
+	}
+}
+
+// timer is when a lease expires or, if lease is empty, when a wait gives up.
+type timer struct {
+	at     time.Duration
+	serial uint64
+	lease  api.LeaseID
+}
+
+func (a timer) before(b timer) bool {
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.serial, b.serial)) < 0
+}
+
+// Advance moves the table's time. Everything that is due ends before anything is
+// granted, so that no lock goes to a waiter that is overdue itself.
+func (t *Table) Advance(now Now) {
+	t.now = now
+	for {
+		due, found := t.timers.Min()
+		if !found || due.at > now.Elapsed {
+			break
+		}
+		if due.lease != "" {
+			t.endLease(t.lease(due.lease), Expired)
+		} else {
+			t.timeOut(t.request(due.serial))
+		}
+	}
+	t.grantUnblocked()
+}
+
+// NextDeadline returns when Advance next has something to do.
+func (t *Table) NextDeadline() (at time.Duration, pending bool) {
+	next, pending := t.timers.Min()
+	return next.at, pending
+}
+
+// Size says how much a table holds.
+type Size struct{ Leases, Held, Waiting, Bytes int }
+
+// Size returns the table's size. Bytes is an estimate, the same on every replica.
+func (t *Table) Size() Size {
+	return Size{Leases: t.leases.Len(), Held: t.byFence.Len(), Waiting: t.waiting, Bytes: t.bytes}
+}
+
+// Cause is what happened to a request.
+type Cause uint8
+
+// What can happen to a request.
+const (
+	Granted   Cause = iota
+	Released        // by its holder, alone or with its lease
+	Expired         // its lease ran out
+	Cancelled       // taken back, or its lease was revoked while it waited
+	TimedOut        // it could not be granted in time
+)
+
+// Change is a request that was granted or has left the table.
+type Change struct {
+	Cause   Cause
+	Request *Request
+	// Err is what to tell a caller that still waits for the request.
+	Err *api.Error
+}
+
+// TakeChanges returns what has happened since it was last called, in order.
+func (t *Table) TakeChanges() []Change {
+	changes := t.changes
+	t.changes = nil
+	return changes
+}
+
+func (t *Table) nextSerial() uint64 {
+	t.counters.Serial++
+	return t.counters.Serial
+}

@@ -1,0 +1,135 @@
+// Package gossip tells which members are alive, with memberlist's SWIM (Das,
+// Gupta and Motivala, 2002) and Lifeguard. It only suggests: the log decides who
+// is a member, and gossip never frees a lock.
+//
+// It departs from memberlist's usual set-up in two ways. Nodes are addressed by
+// ID, with their real address in their metadata, so one that comes back on a new
+// address is believed at once. And a rejoin loop keeps calling on missing members,
+// whom memberlist forgets after 30 seconds, so that a long partition heals.
+package gossip
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"meshd/internal/codec"
+	"meshd/internal/transport"
+)
+
+const (
+	probeInterval = 500 * time.Millisecond
+	probeTimeout  = 250 * time.Millisecond
+	// A silent node is given up after 4 to 8 probe intervals in a small mesh.
+	suspicionRange = 2
+	streamTimeout  = 3 * time.Second
+	goodbyeTime    = 250 * time.Millisecond
+	checksumBytes  = 5 // memberlist leaves its own out of its budget
+)
+
+// Config describes one node's gossip.
+type Config struct {
+	Transport *transport.Transport
+	Key       []byte
+	Logger    *slog.Logger
+	// Seeds are addresses to try while any member is missing.
+	Seeds []string
+	// Members lists who ought to be there.
+	Members func() []transport.NodeID
+	// Changed is told that someone came, went or moved.
+	Changed func()
+	// Rumour returns a few bytes to send with every answer to a probe, and Heard
+	// gets those of the nodes that we probe. No callback may block.
+	Rumour func() []byte
+	Heard  func(from transport.NodeID, rumour []byte)
+}
+
+// Gossip is a running membership protocol.
+type Gossip struct {
+	config Config
+	list   *memberlist.Memberlist
+	alive  sync.Map // transport.NodeID to struct{}
+	missed chan struct{}
+
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start begins to gossip, and to look for the other members.
+func Start(config Config) (*Gossip, error) {
+	g := &Gossip{config: config, missed: make(chan struct{}, 1)}
+	if len(g.meta()) > memberlist.MetaMaxSize {
+		return nil, errors.New("the advertised address is too long to gossip")
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	settings := memberlist.DefaultLANConfig()
+	settings.Name, settings.SecretKey, settings.RequireNodeNames = string(config.Transport.ID()), config.Key, true
+	settings.Transport = g.newWire(ctx)
+	settings.Delegate, settings.Events, settings.Ping = delegate{g}, delegate{g}, delegate{g}
+	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
+	settings.ProbeInterval, settings.ProbeTimeout, settings.SuspicionMaxTimeoutMult = probeInterval, probeTimeout, suspicionRange
+	settings.TCPTimeout, settings.EnableCompression = streamTimeout, false
+	settings.UDPBufferSize -= transport.PacketOverheadBytes + checksumBytes
+
+	g.cancel = cancel
+	var err error
+	if g.list, err = memberlist.Create(settings); err != nil {
+		cancel()
+		return nil, err
+	}
+	g.running.Go(func() { g.rejoin(ctx) })
+	return g, nil
+}
+
+// Alive reports whether a node is alive, or at least not yet given up.
+func (g *Gossip) Alive(id transport.NodeID) bool {
+	_, alive := g.alive.Load(id)
+	return alive
+}
+
+// Goodbye tells the others that this node is stopping, so that they need not find out.
+func (g *Gossip) Goodbye() { _ = g.list.Leave(goodbyeTime) }
+
+// Close stops gossiping.
+func (g *Gossip) Close() {
+	g.cancel()
+	_ = g.list.Shutdown() // only ever nil
+	g.running.Wait()
+}
+
+func (g *Gossip) meta() []byte { return codec.MustMarshal(g.config.Transport.Self()) }
+
+// delegate receives memberlist's callbacks, which run under its lock.
+type delegate struct{ g *Gossip }
+
+func (d delegate) NotifyJoin(node *memberlist.Node) {
+	var peer transport.Peer
+	if codec.Unmarshal(node.Meta, &peer) == nil && string(peer.ID) == node.Name {
+		d.g.config.Transport.Learn(peer)
+	}
+	d.g.alive.Store(transport.NodeID(node.Name), struct{}{})
+	d.g.config.Changed()
+}
+
+func (d delegate) NotifyUpdate(node *memberlist.Node) { d.NotifyJoin(node) }
+
+func (d delegate) NotifyLeave(node *memberlist.Node) {
+	d.g.alive.Delete(transport.NodeID(node.Name))
+	d.g.config.Changed()
+}
+
+func (d delegate) AckPayload() []byte { return d.g.config.Rumour() }
+
+func (d delegate) NotifyPingComplete(node *memberlist.Node, _ time.Duration, payload []byte) {
+	d.g.config.Heard(transport.NodeID(node.Name), payload)
+}
+
+func (d delegate) NodeMeta(int) []byte           { return d.g.meta() }
+func (delegate) NotifyMsg([]byte)                {}
+func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (delegate) LocalState(bool) []byte          { return nil }
+func (delegate) MergeRemoteState([]byte, bool)   {}

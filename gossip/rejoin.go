@@ -1,0 +1,64 @@
+package gossip
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"meshd/internal/pause"
+	"meshd/internal/transport"
+)
+
+// rejoinFanOut bounds the missing members called on in one pass. One success
+// brings news of all that the other side knows.
+const rejoinFanOut = 3
+
+// Meet exchanges what this node and another know of who is alive.
+func (g *Gossip) Meet(id transport.NodeID) {
+	_, _ = g.list.Join([]string{string(id) + "/" + nowhere.String()}) // the rejoin loop tries again
+}
+
+// Look makes the rejoin loop look for missing members now.
+func (g *Gossip) Look() {
+	select {
+	case g.missed <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Gossip) rejoin(ctx context.Context) {
+	backoff := pause.Backoff{First: 100 * time.Millisecond, Longest: 2 * time.Second}
+	var calling sync.Map // an ID or a seed, while a call to it is under way
+	call := func(whom string, meet func()) {
+		if _, already := calling.LoadOrStore(whom, struct{}{}); !already {
+			go func() {
+				defer calling.Delete(whom)
+				meet()
+			}()
+		}
+	}
+	for {
+		missing := slices.DeleteFunc(g.config.Members(), g.Alive)
+		rand.Shuffle(len(missing), func(i, j int) { missing[i], missing[j] = missing[j], missing[i] })
+		for _, id := range missing[:min(len(missing), rejoinFanOut)] {
+			call(string(id), func() { g.Meet(id) })
+		}
+		if len(missing) > 0 || g.list.NumMembers() == 1 {
+			for _, seed := range g.config.Seeds {
+				call(seed, func() { g.meetSeed(ctx, seed) })
+			}
+		}
+		if backoff.Wait(ctx, g.missed) != nil {
+			return
+		}
+	}
+}
+
+func (g *Gossip) meetSeed(ctx context.Context, addr string) {
+	peer, err := g.config.Transport.Greet(ctx, addr)
+	if err == nil && peer.Mesh != "" && !g.Alive(peer.ID) {
+		g.Meet(peer.ID)
+	}
+}

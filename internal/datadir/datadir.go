@@ -1,0 +1,137 @@
+// Package datadir owns a node's folder: who may use it, whose it is, and the
+// small files in it. A folder that cannot be trusted is refused, never rewritten.
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"meshd/api"
+)
+
+// Format is the version of the folder's layout.
+const Format = 1
+
+// The files of a data folder.
+const (
+	IdentityFile = "node.json"
+	ClockFile    = "clock.json"
+	RosterFile   = "roster.json"
+	LogFile      = "raft.db"
+	SnapshotsDir = "snapshots"
+)
+
+// Dir is a data folder that this process has to itself.
+type Dir struct {
+	Path string
+
+	handle  *os.File // holds the lock
+	created []string // folders that Open made, innermost first
+}
+
+// Open creates the folder if need be, and locks it.
+func Open(path string) (*Dir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Path: path}
+	for missing := path; !exists(missing) && missing != filepath.Dir(missing); missing = filepath.Dir(missing) {
+		d.created = append(d.created, missing)
+	}
+	if err = os.MkdirAll(path, 0o700); err == nil {
+		d.handle, err = os.Open(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use data folder %s: %w; choose another with --data", path, err)
+	}
+	if err := syscall.Flock(int(d.handle.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = d.handle.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("data folder %s is in use by another node; stop it, or choose another folder with --data", path)
+		}
+		return nil, fmt.Errorf("lock data folder %s: %w", path, err)
+	}
+	return d, nil
+}
+
+// Close unlocks the folder, and removes it if Open made it and it is still empty.
+func (d *Dir) Close() {
+	for _, path := range d.created {
+		_ = os.Remove(path) // refuses a folder with anything in it
+	}
+	_ = d.handle.Close()
+}
+
+// Has reports whether the folder has a file.
+func (d *Dir) Has(name string) bool { return exists(filepath.Join(d.Path, name)) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Damaged is the error for a file that cannot be trusted.
+func Damaged(path string, cause error) error {
+	return api.Errorf(api.CodeFailed,
+		"%s is damaged (%v) and has been left as it is; move its folder aside and join again with --join", path, cause)
+}
+
+// envelope wraps each small file.
+type envelope struct {
+	Format   int             `json:"format"`
+	Checksum uint32          `json:"crc32"`
+	Data     json.RawMessage `json:"data"`
+}
+
+// Write replaces a small file atomically and durably.
+func Write[T any](d *Dir, name string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	file, err := json.Marshal(envelope{Format: Format, Checksum: crc32.ChecksumIEEE(data), Data: data})
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(d.Path, name)
+	if err := errors.Join(renameio.WriteFile(path, append(file, '\n'), 0o600, renameio.WithTempDir(d.Path)), d.handle.Sync()); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+// Read returns what Write stored.
+func Read[T any](d *Dir, name string) (value T, err error) {
+	path := filepath.Join(d.Path, name)
+	file, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, Damaged(path, errMissing)
+	}
+	if err != nil {
+		return value, err
+	}
+	var wrapped envelope
+	if err := json.Unmarshal(file, &wrapped); err != nil {
+		return value, Damaged(path, err)
+	}
+	if wrapped.Format > Format {
+		return value, api.Errorf(api.CodeFailed,
+			"%s has format %d, from a newer meshd, and has been left as it is; this one reads up to %d, so upgrade it", path, wrapped.Format, Format)
+	}
+	if wrapped.Checksum != crc32.ChecksumIEEE(wrapped.Data) {
+		return value, Damaged(path, errors.New("its checksum is wrong"))
+	}
+	if err := json.Unmarshal(wrapped.Data, &value); err != nil {
+		return value, Damaged(path, err)
+	}
+	return value, nil
+}

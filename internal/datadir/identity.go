@@ -1,0 +1,71 @@
+package datadir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"meshd/api"
+	"meshd/clock"
+	"meshd/internal/transport"
+)
+
+var errMissing = errors.New("it is missing or empty")
+
+// Stage is how far a folder's node has come.
+type Stage string
+
+// A node is founding or joining until all its files exist. A crash before that
+// is not damage: it has promised nothing yet, and starts over under the same ID.
+const (
+	Founding Stage = "founding"
+	Joining  Stage = "joining"
+	Member   Stage = "member"
+	Removed  Stage = "removed"
+)
+
+// Identity says whose the folder is.
+type Identity struct {
+	ID    transport.NodeID `json:"id"`
+	Mesh  transport.MeshID `json:"mesh"`
+	Name  string           `json:"name"`
+	Stage Stage            `json:"stage"`
+}
+
+// Identity returns the folder's identity, which is zero if no node has used it.
+// A member that has lost any of its files must not go on under its old ID: it
+// would forget its votes.
+func (d *Dir) Identity() (Identity, error) {
+	if !d.Has(IdentityFile) && !d.Has(LogFile) && !d.Has(SnapshotsDir) {
+		return Identity{}, nil
+	}
+	identity, err := Read[Identity](d, IdentityFile)
+	if err != nil {
+		return Identity{}, err
+	}
+	switch identity.Stage {
+	case Removed:
+		return Identity{}, api.Errorf(api.CodeDenied,
+			"node %s has left or been removed from its mesh; delete %s, or choose another folder with --data, to start as a new node", identity.Name, d.Path)
+	case Member:
+		for _, name := range []string{ClockFile, LogFile} {
+			path := filepath.Join(d.Path, name)
+			if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+				return Identity{}, Damaged(path, errMissing)
+			}
+		}
+	case Founding, Joining:
+	}
+	return identity, nil
+}
+
+// SetIdentity stores the folder's identity.
+func (d *Dir) SetIdentity(identity Identity) error { return Write(d, IdentityFile, identity) }
+
+// StoredClock returns the ceiling of the node's clock in its last run.
+func (d *Dir) StoredClock() (clock.Time, error) {
+	if !d.Has(ClockFile) {
+		return 0, nil
+	}
+	return Read[clock.Time](d, ClockFile)
+}

@@ -1,0 +1,213 @@
+// Package membership gets nodes into and out of a mesh, and gives each one a view
+// of it. The log says who is a member, gossip says who is alive, and the leader
+// combines the two to choose the voters and to publish the roster.
+package membership
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"meshd/api"
+	"meshd/consensus"
+	"meshd/gossip"
+	"meshd/internal/codec"
+	"meshd/internal/datadir"
+	"meshd/internal/state"
+	"meshd/internal/transport"
+)
+
+// Config gives the service the node's other parts.
+type Config struct {
+	Self      state.Member
+	Seeds     []string
+	GossipKey []byte
+	// Roster is the last that the node had, or the one that it was admitted with.
+	Roster    *Roster
+	Dir       *datadir.Dir
+	Notebook  Notebook
+	Transport *transport.Transport
+	Log       *consensus.Node
+	Machine   *state.Machine
+	Store     *state.Store
+	Logger    *slog.Logger
+	// Quit is told that the node is no longer a member: with nil if it chose to leave.
+	Quit func(error)
+}
+
+// Service is one node's part in membership.
+type Service struct {
+	Config
+
+	gossip *gossip.Gossip
+	lane   *transport.Lane
+
+	adopting sync.Mutex
+	roster   atomic.Pointer[Roster]
+	contacts atomic.Pointer[Contacts]
+	news     signal // the roster or someone's liveness has changed
+	fetching atomic.Bool
+	leaving  atomic.Bool
+	departed chan struct{}
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+const (
+	offerRoster transport.Method[*Roster, struct{}] = "roster.offer"
+	fetchRoster transport.Method[struct{}, *Roster] = "roster.fetch"
+
+	callTime = 3 * time.Second
+)
+
+// Start begins to gossip and to follow the roster.
+func Start(config Config) (*Service, error) {
+	s := &Service{Config: config, lane: config.Transport.Lane(transport.KindCall), departed: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.install(config.Roster)
+	var err error
+	s.gossip, err = gossip.Start(gossip.Config{
+		Transport: s.Transport, Key: s.GossipKey, Logger: s.Logger, Seeds: s.Seeds,
+		Members: func() []transport.NodeID { return s.roster.Load().present() },
+		Changed: s.news.raise,
+		Rumour:  func() []byte { return codec.MustMarshal(s.roster.Load().Version) },
+		Heard:   s.compareRosters,
+	})
+	if err != nil {
+		s.cancel()
+		return nil, err
+	}
+	s.refreshContacts()
+	offerRoster.Handle(s.lane, func(_ context.Context, _ transport.NodeID, offered *Roster) (struct{}, error) {
+		s.adopt(offered)
+		return struct{}{}, nil
+	})
+	fetchRoster.Handle(s.lane, func(context.Context, transport.NodeID, struct{}) (*Roster, error) {
+		return s.roster.Load(), nil
+	})
+	s.serveAdmission()
+	s.running.Go(s.followNews)
+	s.running.Go(s.keepOwnRecord)
+	s.running.Go(s.stewardWhileLeading)
+	return s, nil
+}
+
+// Goodbye tells the others that this node is stopping. It stays a member.
+func (s *Service) Goodbye() { s.gossip.Goodbye() }
+
+// Close stops the service.
+func (s *Service) Close() {
+	s.cancel()
+	s.gossip.Close()
+	s.running.Wait()
+}
+
+// compareRosters repairs a lost offer: a node that is ahead of us has the roster.
+func (s *Service) compareRosters(from transport.NodeID, rumour []byte) {
+	var theirs version
+	if codec.Unmarshal(rumour, &theirs) != nil || !theirs.after(s.roster.Load().Version) || s.fetching.Swap(true) {
+		return
+	}
+	go func() {
+		defer s.fetching.Store(false)
+		ctx, cancel := context.WithTimeout(s.ctx, callTime)
+		defer cancel()
+		if roster, err := fetchRoster.Call(ctx, s.lane, from, struct{}{}); err == nil {
+			s.adopt(roster)
+		}
+	}()
+}
+
+func (s *Service) adopt(roster *Roster) {
+	s.adopting.Lock()
+	defer s.adopting.Unlock()
+	if roster != nil && roster.Version.after(s.roster.Load().Version) {
+		s.install(roster)
+	}
+}
+
+func (s *Service) install(roster *Roster) {
+	for _, peer := range roster.Addrs {
+		s.Transport.Learn(peer)
+	}
+	for _, member := range roster.Members {
+		if member.Standing == state.Gone {
+			s.Transport.Refuse(member.ID)
+		}
+	}
+	s.roster.Store(roster)
+	s.Log.Suggest(consensus.Hint{Leader: roster.Leader, Term: roster.Version.Term, Spare: roster.roleOf(s.Self.ID, "") == api.RoleSpare})
+	s.news.raise()
+}
+
+// followNews keeps what depends on the roster and on gossip up to date.
+func (s *Service) followNews() {
+	var saved *Roster
+	var reported report
+	for {
+		news, stirred := s.news.next(), s.Log.Stirred()
+		s.refreshContacts()
+		reported = s.report(reported)
+		roster := s.roster.Load().withAddrs(s.Transport)
+		if saved == nil || len(roster.Members) > len(saved.Members) {
+			s.gossip.Look()
+		}
+		if !reflect.DeepEqual(roster, saved) {
+			s.save(roster)
+			saved = roster
+		}
+		if self, _ := roster.find(s.Self.ID); self.Standing == state.Gone {
+			s.depart(self)
+			return
+		}
+		select {
+		case <-news:
+		case <-stirred:
+		case <-s.Transport.Expelled():
+			self, _ := s.roster.Load().find(s.Self.ID)
+			s.depart(self)
+			return
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+// save only helps the next start find the others, so a failure is not fatal.
+func (s *Service) save(roster *Roster) {
+	if err := datadir.Write(s.Dir, datadir.RosterFile, roster); err != nil {
+		s.Logger.Warn("cannot save the list of members", "error", err)
+	}
+	if err := s.Notebook.write(s.Transport.Self(), roster); err != nil {
+		s.Logger.Warn("cannot remember this folder's peers", "error", err)
+	}
+}
+
+// signal wakes everyone who waits for its next raising.
+type signal struct {
+	mu     sync.Mutex
+	raised chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.raised == nil {
+		s.raised = make(chan struct{})
+	}
+	return s.raised
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.raised != nil {
+		close(s.raised)
+		s.raised = nil
+	}
+}

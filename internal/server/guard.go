@@ -1,0 +1,153 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"meshd/api"
+	"meshd/clock"
+	"meshd/internal/hostport"
+	"meshd/internal/limits"
+)
+
+type (
+	overLimitKey struct{}
+	patienceKey  struct{}
+)
+
+func (s *Server) admitConn(ctx context.Context, _ net.Conn) context.Context {
+	if s.conns.Load() >= limits.Connections {
+		return context.WithValue(ctx, overLimitKey{}, true)
+	}
+	return ctx
+}
+
+func (s *Server) countConn(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.conns.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.conns.Add(-1)
+	default:
+	}
+}
+
+// guard stands before every route.
+func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
+	refuse := func(status int, err *api.Error) {
+		// A stranger does not get to keep the connection, by idling or by trickling a body.
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+		writeProblem(w, status, err)
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := checkOrigin(request); err != nil {
+		refuse(0, err)
+		return
+	}
+	if request.Context().Value(overLimitKey{}) != nil {
+		refuse(0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d connections; ask another", limits.Connections))
+		return
+	}
+	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || !s.token.Matches(strings.TrimSpace(token)) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		refuse(http.StatusUnauthorized, api.Errorf(api.CodeDenied,
+			"wrong secret or token; use the secret that `meshd invite` prints there, or send `Authorization: Bearer $(meshd token)`"))
+		return
+	}
+	routes := s.routes.Load()
+	if routes == nil {
+		writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "it is still starting or joining its mesh; see its log"))
+		return
+	}
+	if err := s.introduce(w.Header(), request.Header, routes); err != nil {
+		writeProblem(w, 0, err)
+		return
+	}
+	request.Header.Set("Content-Type", "application/json") // whatever curl -d calls it
+	if millis, err := strconv.ParseUint(request.Header.Get(api.HeaderPatience), 10, 32); err == nil && millis > 0 {
+		patience := min(time.Duration(millis)*time.Millisecond, limits.Patience)
+		request = request.WithContext(context.WithValue(request.Context(), patienceKey{}, patience))
+	}
+	routes.mux.ServeHTTP(&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}, request)
+}
+
+// patienceOf leaves time for the refusal to arrive within limits.Patience.
+func patienceOf(ctx context.Context) time.Duration {
+	if patience, given := ctx.Value(patienceKey{}).(time.Duration); given {
+		return patience
+	}
+	return limits.Patience - 500*time.Millisecond
+}
+
+// checkOrigin keeps tokens off the network in the clear, and web pages out: one
+// whose name has been rebound to this machine still sends its own Host.
+func checkOrigin(request *http.Request) *api.Error {
+	host := hostport.Host(request.Host)
+	if request.TLS == nil && !hostport.IsLoopback(request.RemoteAddr) {
+		return api.Errorf(api.CodeDenied, "plain HTTP is for loopback only; use https:// with the CA from `meshd token --ca`")
+	}
+	ours := hostport.IsLoopback(host) ||
+		request.TLS != nil && (net.ParseIP(host) != nil || strings.EqualFold(host, request.TLS.ServerName))
+	if !ours {
+		return api.Errorf(api.CodeDenied, "this node does not answer to the Host %q; use its address", request.Host)
+	}
+	if origin := request.Header.Get("Origin"); origin != "" {
+		if page, err := url.Parse(origin); err != nil || page.Host != request.Host {
+			return api.Errorf(api.CodeDenied, "requests from the Origin %q are not allowed", origin)
+		}
+	}
+	return nil
+}
+
+// introduce tells the client which mesh and which other nodes there are, and
+// takes in its clock.
+func (s *Server) introduce(reply, request http.Header, routes *routes) *api.Error {
+	mesh := string(s.transport.Self().Mesh)
+	reply.Set(api.HeaderMesh, mesh)
+	if meant := request.Get(api.HeaderMesh); meant != "" && meant != mesh {
+		return api.Errorf(api.CodeDenied, "this node belongs to mesh %s, not %q", mesh, meant)
+	}
+	if contacts := routes.Members.Contacts(); request.Get(api.HeaderNodesTag) != contacts.Tag {
+		reply.Set(api.HeaderNodesTag, contacts.Tag)
+		reply.Set(api.HeaderNodes, contacts.Addrs)
+	}
+	var stamp uint64
+	if text := request.Get(api.HeaderLamport); text != "" {
+		var err error
+		if stamp, err = strconv.ParseUint(text, 10, 64); err != nil || stamp > uint64(s.transport.Clock().Now())+limits.ClockLead {
+			return api.Errorf(api.CodeInvalid, "%s %q is not a time within the limit of 2^32 ahead of this node's", api.HeaderLamport, text)
+		}
+	}
+	s.transport.Clock().Receive(clock.Time(stamp))
+	return nil
+}
+
+// stampingWriter stamps a reply as it leaves, which is after all that caused it.
+type stampingWriter struct {
+	http.ResponseWriter
+
+	clock   *clock.Clock
+	stamped bool
+}
+
+func (w *stampingWriter) WriteHeader(status int) {
+	w.stamped = true
+	w.Header().Set(api.HeaderLamport, strconv.FormatUint(uint64(w.clock.Tick()), 10))
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *stampingWriter) Write(body []byte) (int, error) {
+	if !w.stamped {
+		w.WriteHeader(http.StatusOK)
+	}
+	return w.ResponseWriter.Write(body)
+}
+
+func (w *stampingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

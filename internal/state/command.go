@@ -1,0 +1,102 @@
+package state
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"hash/fnv"
+	"time"
+
+	"meshd/api"
+	"meshd/dmutex"
+	"meshd/internal/codec"
+	"meshd/internal/transport"
+)
+
+// commandVersion must rise when a command gains a meaning that an older build
+// would silently ignore. That build then stops instead of diverging.
+const commandVersion = 1
+
+// RequestID names a write, so that its retries are recognised.
+type RequestID = dmutex.RequestID
+
+// RequestIDFor returns the ID for a caller's idempotency key, or a new one if
+// there is no key.
+func RequestIDFor(key string) (id RequestID) {
+	if key == "" {
+		_, _ = rand.Read(id[:]) // never fails
+		return id
+	}
+	sum := sha256.Sum256([]byte(key))
+	return RequestID(sum[:])
+}
+
+// command is one write. Exactly one of its operations is set. The tags are in
+// users' logs for good.
+type command struct {
+	Version int `msgpack:"v"`
+	// Request is zero for a command that must run each time, such as a renewal.
+	Request     RequestID   `msgpack:"r"`
+	Fingerprint fingerprint `msgpack:"f,omitempty"`
+
+	NewLease *newLease   `msgpack:"nl,omitempty"`
+	Renew    api.LeaseID `msgpack:"rn,omitempty"`
+	EndLease api.LeaseID `msgpack:"el,omitempty"`
+	Acquire  *acquire    `msgpack:"aq,omitempty"`
+	Release  *release    `msgpack:"rl,omitempty"`
+	Cancel   *RequestID  `msgpack:"cn,omitempty"`
+
+	Admit   *admit           `msgpack:"ad,omitempty"`
+	Dismiss *dismiss         `msgpack:"ds,omitempty"`
+	Retire  transport.NodeID `msgpack:"rt,omitempty"`
+}
+
+// fingerprint tells a retry from another request under the same key.
+type fingerprint uint64
+
+// anyRequest matches every fingerprint.
+const anyRequest fingerprint = 0
+
+func fingerprintOf(parts ...[]byte) fingerprint {
+	hash := fnv.New64a()
+	for _, part := range parts {
+		_, _ = hash.Write(part) // never fails
+		_, _ = hash.Write([]byte{0})
+	}
+	return fingerprint(hash.Sum64() | 1)
+}
+
+// outcome is the result of a command or a query.
+type outcome struct {
+	Err    *api.Error       `msgpack:"e,omitempty"`
+	Lease  api.LeaseID      `msgpack:"l,omitempty"`
+	TTL    time.Duration    `msgpack:"t,omitempty"`
+	Fence  api.Fence        `msgpack:"f,omitempty"`
+	Queued bool             `msgpack:"q,omitempty"`
+	Over   bool             `msgpack:"o,omitempty"` // the grant with this Fence has ended since
+	Node   transport.NodeID `msgpack:"n,omitempty"`
+}
+
+func (o outcome) encode() []byte { return codec.MustMarshal(o) }
+
+func failure(err error) outcome { return outcome{Err: asProblem(err)} }
+
+func asProblem(err error) *api.Error {
+	if err == nil {
+		return nil
+	}
+	if problem, ok := errors.AsType[*api.Error](err); ok {
+		return problem
+	}
+	return api.Errorf(api.CodeFailed, "%v", err)
+}
+
+func decodeOutcome(result []byte, err error) (o outcome, _ error) {
+	if err == nil {
+		err = codec.Unmarshal(result, &o)
+	}
+	if err == nil && o.Err != nil {
+		err = o.Err
+	}
+	return o, err
+}

@@ -1,0 +1,126 @@
+// Package state is the mesh's one state machine: members, leases and locks, and
+// the memory of recent requests. Machine applies the log; it reads no clock, draws
+// no random number and lets no map's order show. Store is how a node asks it for
+// things.
+package state
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"meshd/api"
+	"meshd/consensus"
+	"meshd/dmutex"
+	"meshd/internal/codec"
+	"meshd/internal/limits"
+)
+
+// Machine implements consensus.Machine.
+type Machine struct {
+	mu sync.RWMutex
+	replicated
+
+	// Queries that wait for a change watch these; they are not replicated.
+	requestWatch map[RequestID]chan struct{}
+	memberWatch  chan struct{}
+}
+
+// replicated is everything that is the same on every replica.
+type replicated struct {
+	index   uint64
+	now     dmutex.Now
+	members []Member // in order of joining; replaced, never changed
+	locks   *dmutex.Table
+	memory  *memory
+}
+
+// NewMachine returns the state of a mesh with an empty log.
+func NewMachine() *Machine {
+	return &Machine{
+		replicated:   replicated{locks: dmutex.New(dmutex.Counters{}), memory: newMemory()},
+		requestWatch: map[RequestID]chan struct{}{},
+		memberWatch:  make(chan struct{}),
+	}
+}
+
+// Apply carries out an entry's commands in order.
+func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
+	commands := make([]command, len(entry.Commands))
+	for i, encoded := range entry.Commands {
+		if err := codec.Unmarshal(encoded.Body, &commands[i]); err != nil {
+			return nil, err
+		}
+		if commands[i].Version > commandVersion {
+			return nil, fmt.Errorf("a command has version %d, from a newer meshd; upgrade this node", commands[i].Version)
+		}
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.index, m.now = entry.Index, dmutex.Now{Elapsed: entry.Elapsed, UnixMilli: entry.UnixMilli}
+	m.memory.forgetOld(m.now.Elapsed)
+	m.locks.Advance(m.now)
+	m.absorbLockChanges()
+	results := make([][]byte, len(commands))
+	for i := range commands {
+		results[i] = m.execute(&commands[i])
+		m.absorbLockChanges()
+	}
+	return results, nil
+}
+
+// Timer returns mesh time, and the next deadline of a lease or a wait.
+func (m *Machine) Timer() (now, next time.Duration, pending bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	next, pending = m.locks.NextDeadline()
+	return m.now.Elapsed, next, pending
+}
+
+// execute makes a command take effect once, however often it is in the log.
+func (m *Machine) execute(c *command) []byte {
+	switch {
+	case c.Acquire != nil:
+		return m.acquire(c.Request, c.Acquire)
+	case c.Request == RequestID{}:
+		return m.perform(c).encode()
+	}
+	if earlier, known := m.memory.recall(c.Request, c.Fingerprint); known {
+		return earlier
+	}
+	result := m.perform(c).encode()
+	m.memory.remember(c.Request, c.Fingerprint, m.now.Elapsed, result)
+	return result
+}
+
+func (m *Machine) perform(c *command) outcome {
+	switch {
+	case c.NewLease != nil:
+		return m.newLease(c.Request, c.NewLease)
+	case c.Renew != "":
+		ttl, err := m.locks.Renew(c.Renew)
+		return outcome{TTL: ttl, Err: asProblem(err)}
+	case c.EndLease != "":
+		return failure(m.locks.EndLease(c.EndLease))
+	case c.Release != nil:
+		return failure(m.locks.Release(c.Release.Lease, c.Release.Fence))
+	case c.Cancel != nil:
+		return m.cancel(*c.Cancel)
+	case c.Admit != nil:
+		return failure(m.admit(c.Admit))
+	case c.Dismiss != nil:
+		return m.dismiss(c.Dismiss)
+	case c.Retire != "":
+		return m.retire(c.Retire)
+	}
+	return failure(api.Errorf(api.CodeInvalid, "the command asks for nothing"))
+}
+
+// checkRoom refuses growth past the limit. Whatever frees room is always allowed.
+func (m *Machine) checkRoom() error {
+	if m.locks.Size().Bytes > limits.StateBytes {
+		return api.Errorf(api.CodeBusy, "the mesh's state has reached its limit of %d MiB; release what is no longer needed", limits.StateBytes>>20)
+	}
+	return nil
+}

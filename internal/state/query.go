@@ -1,0 +1,74 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+
+	"meshd/api"
+	"meshd/internal/codec"
+	"meshd/internal/transport"
+)
+
+// query is one read. Exactly one of its fields is set.
+type query struct {
+	Locks bool `msgpack:"l,omitempty"`
+	// Verdict waits until an acquire is no longer queued.
+	Verdict *RequestID `msgpack:"v,omitempty"`
+	// Gone waits until a member has departed.
+	Gone transport.NodeID `msgpack:"g,omitempty"`
+}
+
+// Query answers a read.
+func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
+	var q query
+	if err := codec.Unmarshal(encoded, &q); err != nil {
+		return nil, err
+	}
+	switch {
+	case q.Locks:
+		m.mu.RLock()
+		locks := m.locks.Locks()
+		m.mu.RUnlock()
+		return json.Marshal(locks) // the API's types have JSON names only
+	case q.Verdict != nil:
+		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchRequest(*q.Verdict) })
+	case q.Gone != "":
+		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchDeparture(q.Gone) })
+	}
+	return nil, api.Errorf(api.CodeInvalid, "the query asks for nothing that this version knows")
+}
+
+// await calls look, which returns either the answer or when to look again.
+func await(ctx context.Context, look func() ([]byte, <-chan struct{})) ([]byte, error) {
+	for {
+		answer, changed := look()
+		if changed == nil {
+			return answer, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (m *Machine) watchRequest(id RequestID) ([]byte, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if request := m.locks.Find(id); request == nil || request.Held() {
+		return m.verdict(id), nil
+	}
+	if m.requestWatch[id] == nil {
+		m.requestWatch[id] = make(chan struct{})
+	}
+	return nil, m.requestWatch[id]
+}
+
+func (m *Machine) watchDeparture(id transport.NodeID) ([]byte, <-chan struct{}) {
+	members, changed := m.Members()
+	if member, _ := FindMember(members, string(id)); member.Standing == Gone {
+		return outcome{}.encode(), nil
+	}
+	return nil, changed
+}

@@ -1,0 +1,156 @@
+package state
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"meshd/dmutex"
+	"meshd/internal/codec"
+)
+
+// A snapshot is a run of items, each after its length: a header, the state in an
+// order that all replicas share, and an end mark. Equal states give equal bytes.
+const (
+	snapshotVersion = 1
+	maxItemBytes    = 16 << 20
+)
+
+// item has exactly one field set.
+type item struct {
+	Header  *header         `msgpack:"h,omitempty"`
+	Member  *Member         `msgpack:"m,omitempty"`
+	Lease   *dmutex.Lease   `msgpack:"l,omitempty"`
+	Request *dmutex.Request `msgpack:"r,omitempty"`
+	Record  *record         `msgpack:"d,omitempty"`
+	End     bool            `msgpack:"z,omitempty"`
+}
+
+type header struct {
+	Version   int             `msgpack:"v"`
+	Index     uint64          `msgpack:"i"`
+	Elapsed   time.Duration   `msgpack:"e"`
+	UnixMilli int64           `msgpack:"w"`
+	Locks     dmutex.Counters `msgpack:"c"`
+}
+
+// image is the state at one moment, which later entries do not change.
+type image struct {
+	header  header
+	members []Member
+	locks   dmutex.Image
+	records []record
+}
+
+// Snapshot takes constant time; the function that it returns does the work.
+func (m *Machine) Snapshot() func(io.Writer) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.image().write
+}
+
+func (r *replicated) image() image {
+	locks := r.locks.Image()
+	return image{
+		header:  header{Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Locks: locks.Counters},
+		members: r.members, locks: locks, records: r.memory.records,
+	}
+}
+
+func (i image) write(to io.Writer) error {
+	out := bufio.NewWriter(to)
+	put := func(next item) { // Flush reports the first error
+		encoded := codec.MustMarshal(next)
+		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(encoded))))
+		_, _ = out.Write(encoded)
+	}
+	put(item{Header: &i.header})
+	for at := range i.members {
+		put(item{Member: &i.members[at]})
+	}
+	for _, lease := range i.locks.Leases() {
+		put(item{Lease: lease})
+	}
+	for _, request := range i.locks.Requests() {
+		put(item{Request: request})
+	}
+	for at := range i.records {
+		put(item{Record: &i.records[at]})
+	}
+	put(item{End: true})
+	return out.Flush()
+}
+
+// Restore replaces the state with a snapshot's, or leaves it alone if that is
+// not whole.
+func (m *Machine) Restore(snapshot io.Reader) error {
+	restored, err := readSnapshot(bufio.NewReader(snapshot))
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.replicated = restored
+	for _, watch := range m.requestWatch {
+		close(watch)
+	}
+	clear(m.requestWatch)
+	m.wakeMemberWatch()
+	return nil
+}
+
+func readSnapshot(in *bufio.Reader) (r replicated, err error) {
+	first, err := readItem(in)
+	if err != nil {
+		return r, err
+	}
+	head := first.Header
+	if head == nil {
+		return r, errors.New("the snapshot has no header")
+	}
+	if head.Version > snapshotVersion {
+		return r, fmt.Errorf("the snapshot has format %d, from a newer meshd; this one reads up to %d", head.Version, snapshotVersion)
+	}
+	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, memory: newMemory()}
+	var leases []*dmutex.Lease
+	var requests []*dmutex.Request
+	for {
+		next, err := readItem(in)
+		switch {
+		case err != nil:
+			return r, err
+		case next.Member != nil:
+			r.members = append(r.members, *next.Member)
+		case next.Lease != nil:
+			leases = append(leases, next.Lease)
+		case next.Request != nil:
+			requests = append(requests, next.Request)
+		case next.Record != nil:
+			r.memory.remember(next.Record.ID, next.Record.Fingerprint, next.Record.At, next.Record.Outcome)
+		case next.End:
+			r.locks, err = dmutex.FromImage(head.Locks, leases, requests)
+			return r, err
+		default:
+			return r, errors.New("the snapshot holds an item of an unknown kind")
+		}
+	}
+}
+
+func readItem(in *bufio.Reader) (next item, err error) {
+	size, err := binary.ReadUvarint(in)
+	if err == nil && size > maxItemBytes {
+		return next, fmt.Errorf("the snapshot claims an item of %d bytes", size)
+	}
+	var encoded []byte
+	if err == nil {
+		encoded = make([]byte, size)
+		_, err = io.ReadFull(in, encoded)
+	}
+	if err != nil {
+		return next, fmt.Errorf("the snapshot is cut short: %w", err)
+	}
+	return next, codec.Unmarshal(encoded, &next)
+}

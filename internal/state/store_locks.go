@@ -1,0 +1,115 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"meshd/api"
+	"meshd/dmutex"
+	"meshd/internal/codec"
+	"meshd/internal/limits"
+)
+
+// NewLease starts a lease.
+func (s *Store) NewLease(ctx context.Context, id RequestID, request api.LeaseRequest) (api.LeaseID, error) {
+	if request.TTLMillis < limits.MinTTL.Milliseconds() || request.TTLMillis > limits.MaxTTL.Milliseconds() {
+		return "", api.Errorf(api.CodeInvalid, "a TTL of %d ms is outside the limits of 1 s to 24 h", request.TTLMillis)
+	}
+	err := cmp.Or(checkLength("owner", request.Owner, limits.LabelBytes), checkLength("parent lease's ID", string(request.Parent), limits.LabelBytes))
+	if err != nil {
+		return "", err
+	}
+	ttl := time.Duration(request.TTLMillis) * time.Millisecond
+	result, err := s.proposeOnce(ctx, id, command{NewLease: &newLease{Owner: request.Owner, TTL: ttl, Parent: request.Parent}})
+	return result.Lease, err
+}
+
+// Renew gives a lease a whole TTL, which it returns. It is never answered from
+// memory: a remembered success would outlast the lease.
+func (s *Store) Renew(ctx context.Context, lease api.LeaseID) (time.Duration, error) {
+	if err := checkLease(lease); err != nil {
+		return 0, err
+	}
+	result, err := s.propose(ctx, command{Renew: lease})
+	return result.TTL, err
+}
+
+// EndLease ends a lease and frees its locks.
+func (s *Store) EndLease(ctx context.Context, id RequestID, lease api.LeaseID) error {
+	if err := checkLease(lease); err != nil {
+		return err
+	}
+	_, err := s.proposeOnce(ctx, id, command{EndLease: lease})
+	return err
+}
+
+func checkLease(lease api.LeaseID) error {
+	if lease == "" {
+		return api.Errorf(api.CodeInvalid, "the lease's ID is empty; start one with POST /v1/leases")
+	}
+	return checkLength("lease's ID", string(lease), limits.LabelBytes)
+}
+
+// Acquire asks for a lock and waits for the log's verdict. Calling it again with
+// the same ID re-attaches to the request. Besides the wait itself, each step
+// looks for a quorum for at most patience.
+func (s *Store) Acquire(ctx context.Context, id RequestID, request api.AcquireRequest, patience time.Duration) (api.Fence, error) {
+	want, err := checkWant(request)
+	if err != nil {
+		return 0, err
+	}
+	giveUpAt := time.Now().Add(time.Duration(min(request.WaitMillis, limits.MaxWait.Milliseconds())) * time.Millisecond)
+	ask := func() (outcome, error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		return s.propose(ctx, command{Request: id, Acquire: &acquire{Want: want, Wait: max(0, time.Until(giveUpAt))}})
+	}
+	result, err := ask()
+	if result.Queued {
+		waiting, cancel := context.WithDeadline(ctx, giveUpAt)
+		defer cancel()
+		result, err = decodeOutcome(s.log.Watch(waiting, codec.MustMarshal(query{Verdict: &id})))
+		if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+			result, err = ask() // with no time left this gives up, unless the grant came first
+		}
+	}
+	if err == nil && result.Over {
+		err = api.Errorf(api.CodeLost, "this request was granted with fence %d, and that lock has ended since; ask again", result.Fence)
+	}
+	return result.Fence, err
+}
+
+func checkWant(request api.AcquireRequest) (dmutex.Want, error) {
+	if request.WaitMillis < 0 {
+		return dmutex.Want{}, api.Errorf(api.CodeInvalid, "wait_ms is negative; 0 means not to wait")
+	}
+	names, err := dmutex.CleanNames(request.Names)
+	err = cmp.Or(err, checkLease(request.Lease), checkLength("reason", request.Reason, limits.ReasonBytes))
+	return dmutex.Want{Lease: request.Lease, Names: names, Reason: request.Reason}, err
+}
+
+// Cancel takes back an acquire, whether it is queued, granted or yet to arrive.
+func (s *Store) Cancel(ctx context.Context, acquire RequestID) error {
+	_, err := s.propose(ctx, command{Cancel: &acquire})
+	return err
+}
+
+// Release gives back one grant.
+func (s *Store) Release(ctx context.Context, id RequestID, request api.ReleaseRequest) error {
+	if err := checkLease(request.Lease); err != nil {
+		return err
+	}
+	_, err := s.proposeOnce(ctx, id, command{Release: &release{Lease: request.Lease, Fence: request.Fence}})
+	return err
+}
+
+// Locks lists the locks that are held.
+func (s *Store) Locks(ctx context.Context) (locks []api.Lock, err error) {
+	listed, err := s.log.Read(ctx, codec.MustMarshal(query{Locks: true}))
+	if err == nil {
+		err = json.Unmarshal(listed, &locks)
+	}
+	return locks, err
+}

@@ -1,0 +1,136 @@
+package peer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"meshd/api"
+	"meshd/internal/auth"
+	"meshd/internal/hostport"
+	"meshd/internal/limits"
+	"meshd/internal/membership"
+	"meshd/internal/seams"
+)
+
+// Config describes a node. The zero Config is `meshd run` with no flags, silent.
+type Config struct {
+	// Listen is the node's one port; empty means api.DefaultAddr, and port 0 any.
+	Listen string
+	// Advertise is where others reach it, if that is not Listen.
+	Advertise string
+	// Join lists members of the mesh to join. Without it an empty folder founds one.
+	Join []string
+	// DataDir is the node's folder; empty means one in StateDir named after the port.
+	DataDir string
+	// Name is fixed at the first start; empty means the host's name, with the
+	// port if that is not the default.
+	Name   string
+	Labels map[string]string
+	// NoVote keeps the node out of the quorum, for a machine that sleeps.
+	NoVote bool
+	// Secret is the mesh's; empty means the usual places, where a founder puts one.
+	Secret string
+	// ConfigDir is where the folder's peers are remembered; empty means meshd's
+	// folder in the user's config folder.
+	ConfigDir string
+	// Logger gets the node's log; nil discards it.
+	Logger *slog.Logger
+	// Seams are for meshd's own tests.
+	Seams seams.Seams
+}
+
+// StateDir is where nodes keep their folders unless told otherwise.
+func StateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "meshd"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", api.Errorf(api.CodeInvalid, "nowhere to keep a node's data (%v); name a folder with --data", err)
+	}
+	return filepath.Join(home, ".local", "state", "meshd"), nil
+}
+
+// checked returns the configuration with defaults filled in, or what is wrong with it.
+func (c Config) checked() (_ Config, err error) {
+	c.Listen = cmp.Or(c.Listen, api.DefaultAddr)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Join, err = hostport.Parse(c.Join); err != nil {
+		return c, err
+	}
+	if len(c.Name) > limits.NodeNameBytes || strings.ContainsFunc(c.Name, notForNames) || c.Name != "" && strings.Trim(c.Name, ".") == "" {
+		return c, api.Errorf(api.CodeInvalid, "node name %q must be at most %d bytes of letters, digits and - _ . : @", c.Name, limits.NodeNameBytes)
+	}
+	if len(c.Labels) > limits.NodeLabels {
+		return c, api.Errorf(api.CodeInvalid, "%d labels are over the limit of %d for one node", len(c.Labels), limits.NodeLabels)
+	}
+	for _, label := range c.sortedLabels() {
+		if len(label) > limits.LabelBytes || strings.HasPrefix(label, "=") {
+			return c, api.Errorf(api.CodeInvalid, "label %.40q must be KEY or KEY=VALUE, within the limit of %d bytes", label, limits.LabelBytes)
+		}
+	}
+	return c, nil
+}
+
+func notForNames(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:@", r)
+}
+
+func (c Config) sortedLabels() []string {
+	var labels []string
+	for key, value := range c.Labels {
+		labels = append(labels, key+"="+value)
+	}
+	slices.Sort(labels)
+	return labels
+}
+
+func (c Config) dataDir(port int) (string, error) {
+	if c.DataDir != "" {
+		return c.DataDir, nil
+	}
+	dir, err := StateDir()
+	return filepath.Join(dir, strconv.Itoa(port)), err
+}
+
+func defaultName(port int) string {
+	host, _ := os.Hostname() // a machine without one gets "node"
+	host, _, _ = strings.Cut(host, ".")
+	name := fmt.Sprintf("%.50s", cmp.Or(strings.Join(strings.FieldsFunc(host, notForNames), "-"), "node"))
+	if suffix := strconv.Itoa(port); !strings.HasSuffix(api.DefaultAddr, ":"+suffix) {
+		name += "-" + suffix
+	}
+	return name
+}
+
+// secret finds the mesh's secret. Only a node that may found a mesh creates one.
+func (c Config) secret(mayFound bool) (auth.Secret, error) {
+	if c.Secret != "" {
+		return auth.ParseSecret(c.Secret)
+	}
+	secret, err := auth.FindSecret()
+	if errors.Is(err, auth.ErrNoSecret) && mayFound {
+		return auth.CreateSecret()
+	}
+	return secret, err
+}
+
+// notebook remembers nothing for a user who has no config folder.
+func (c Config) notebook(dataDir string) membership.Notebook {
+	dir := c.ConfigDir
+	if dir == "" {
+		var err error
+		if dir, err = auth.ConfigDir(); err != nil {
+			return membership.Notebook{}
+		}
+	}
+	return membership.NotebookFor(dir, dataDir)
+}

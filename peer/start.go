@@ -1,0 +1,148 @@
+package peer
+
+import (
+	"cmp"
+	"context"
+
+	"meshd/api"
+	"meshd/clock"
+	"meshd/consensus"
+	"meshd/internal/datadir"
+	"meshd/internal/membership"
+	"meshd/internal/server"
+	"meshd/internal/state"
+	"meshd/internal/transport"
+)
+
+func (n *Node) start(ctx context.Context) error {
+	if err := n.open(); err != nil {
+		return err
+	}
+	roster, err := n.findMesh(ctx)
+	if err != nil {
+		return err
+	}
+	if err := n.enterMesh(); err != nil {
+		return err
+	}
+	if err := n.serve(ctx, roster); err != nil {
+		return err
+	}
+	return context.Cause(n.quit)
+}
+
+// open takes the port and the folder, and writes nothing to the folder.
+func (n *Node) open() error {
+	port, err := transport.Bind(n.config.Seams.Net(), n.config.Listen, n.config.Advertise)
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, port.Close)
+	path, err := n.config.dataDir(port.Number)
+	if err != nil {
+		return err
+	}
+	if n.dir, err = datadir.Open(path); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.dir.Close)
+	if err := n.identify(port.Number); err != nil {
+		return err
+	}
+	if n.secret, err = n.config.secret(n.identity.Mesh == "" && len(n.config.Join) == 0); err != nil {
+		return err
+	}
+	n.transport, err = transport.New(transport.Config{ID: n.identity.ID, Secret: n.secret, Clock: &n.clock, Port: port, Observe: n.config.Seams.Observe})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.transport.Close)
+	n.server = server.Start(n.transport, n.secret.Token(), n.config.Logger)
+	return nil
+}
+
+func (n *Node) identify(port int) (err error) {
+	if n.identity, err = n.dir.Identity(); err != nil {
+		return err
+	}
+	if n.identity.ID == "" {
+		n.identity = datadir.Identity{ID: transport.NewID[transport.NodeID](), Name: cmp.Or(n.config.Name, defaultName(port))}
+	}
+	if n.config.Name != "" && n.config.Name != n.identity.Name {
+		return api.Errorf(api.CodeInvalid, "data folder %s belongs to node %s, not %s; drop --name, or choose another folder with --data",
+			n.dir.Path, n.identity.Name, n.config.Name)
+	}
+	// Even a greeting must not carry a time from before the last run ended.
+	stored, err := n.dir.StoredClock()
+	n.clock.Receive(stored)
+	return err
+}
+
+func (n *Node) self() state.Member {
+	return state.Member{ID: n.identity.ID, Name: n.identity.Name, Labels: n.config.sortedLabels(), NoVote: n.config.NoVote}
+}
+
+// findMesh resumes, joins or founds.
+func (n *Node) findMesh(ctx context.Context) (roster *membership.Roster, err error) {
+	entry := membership.Entry{
+		Transport: n.transport, Self: n.self(), Seeds: n.config.Join,
+		Notebook: n.config.notebook(n.dir.Path), Logger: n.config.Logger,
+	}
+	if n.identity.Mesh != "" {
+		return entry.Resume(ctx, n.dir, n.identity.Mesh)
+	}
+	if n.identity.Mesh, roster, err = entry.Find(ctx); err != nil {
+		return nil, err
+	}
+	n.identity.Stage = datadir.Joining
+	if n.identity.Mesh == "" {
+		if n.config.NoVote {
+			return nil, api.Errorf(api.CodeInvalid, "a node that founds a mesh has to vote; drop --no-vote, or add --join")
+		}
+		n.identity.Mesh, n.identity.Stage = transport.NewID[transport.MeshID](), datadir.Founding
+	}
+	return roster, n.dir.SetIdentity(n.identity)
+}
+
+// enterMesh opens the log, and lets the other members in.
+func (n *Node) enterMesh() (err error) {
+	n.machine = state.NewMachine()
+	n.log, err = consensus.Open(consensus.Config{
+		Dir: n.dir.Path, Transport: n.transport, Machine: n.machine, Logger: n.config.Logger,
+		Found: n.identity.Stage == datadir.Founding, Fail: n.quitWith, Seams: n.config.Seams,
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, func() { n.closeErr = n.log.Close() })
+	n.clock.Persist(func(ceiling clock.Time) {
+		if err := datadir.Write(n.dir, datadir.ClockFile, ceiling); err != nil {
+			n.quitWith(err)
+		}
+	})
+	if n.identity.Stage != datadir.Member && n.quit.Err() == nil {
+		n.identity.Stage = datadir.Member
+		if err := n.dir.SetIdentity(n.identity); err != nil {
+			return err
+		}
+	}
+	n.transport.Enter(n.identity.Mesh)
+	return nil
+}
+
+func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error) {
+	store := state.NewStore(n.log)
+	n.members, err = membership.Start(membership.Config{
+		Self: n.self(), Seeds: n.config.Join, GossipKey: n.secret.Key("gossip " + string(n.identity.Mesh)),
+		Roster: roster, Dir: n.dir, Notebook: n.config.notebook(n.dir.Path),
+		Transport: n.transport, Log: n.log, Machine: n.machine, Store: store,
+		Logger: n.config.Logger, Quit: n.quitWith,
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.members.Close)
+	n.members.AwaitReady(ctx)
+	n.server.Ready(server.Parts{Members: n.members, Store: store})
+	return nil
+}
