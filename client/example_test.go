@@ -1,0 +1,56 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/peer"
+)
+
+// exampleMesh starts a throw-away node. A program would use client.New(client.Config{}).
+func exampleMesh() (c *client.Client, stop func()) {
+	const secret = "only for this example"
+	dir := must(os.MkdirTemp("", "meshd-example-"))
+	node := must(peer.Start(context.Background(), peer.Config{Listen: "127.0.0.1:0", DataDir: dir, ConfigDir: dir, Secret: secret}))
+	return must(client.New(client.Config{Addrs: []string{node.Addr()}, Secret: secret})), func() {
+		node.Kill()
+		_ = os.RemoveAll(dir)
+	}
+}
+
+func ExampleClient_Lock() {
+	c, stop := exampleMesh()
+	defer stop()
+	ctx := context.Background()
+
+	lock, err := c.Lock(ctx, "release-bot", "deploy/prod", "schema")
+	if err != nil {
+		panic(err)
+	}
+	// Work under lock.Context(), and show lock.Fence() to whatever the lock protects.
+	fmt.Println("fence", lock.Fence(), "cancelled:", lock.Context().Err() != nil)
+	fmt.Println("released:", lock.Release(ctx) == nil)
+	// Output:
+	// fence 1 cancelled: false
+	// released: true
+}
+
+func ExampleLease_Acquire() {
+	c, stop := exampleMesh()
+	defer stop()
+	ctx := context.Background()
+
+	for _, owner := range []string{"coder", "reviewer"} {
+		lease := must(c.NewLease(ctx, client.LeaseOptions{Owner: owner}))
+		defer func() { _ = lease.Close(ctx) }()
+		_, err := lease.Acquire(ctx, client.LockOptions{Names: []string{"schema"}})
+		if problem, ok := errors.AsType[*api.Error](err); ok && problem.Code == api.CodeBusy {
+			fmt.Println(owner, "must wait for", problem.Blockers[0].Owner)
+		}
+	}
+	// Output: reviewer must wait for coder
+}

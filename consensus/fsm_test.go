@@ -1,0 +1,43 @@
+package consensus
+
+import (
+	"testing"
+
+	"github.com/hashicorp/raft"
+)
+
+type countingMachine struct {
+	Machine
+
+	entries int
+}
+
+func (m *countingMachine) Apply(Entry) ([][]byte, error) {
+	m.entries++
+	return nil, nil
+}
+
+func TestEntryTimedInAnEarlierTermIsSkipped(t *testing.T) {
+	machine := new(countingMachine)
+	f := &fsm{machine: machine, fail: func(err error) { t.Fatal(err) }}
+	f.Apply(&raft.Log{Term: 3, Data: Entry{Term: 1}.encode()})
+	f.Apply(&raft.Log{Term: 3, Data: Entry{Term: 3}.encode()})
+	if machine.entries != 1 {
+		t.Fatalf("%d entries applied, want only the second", machine.entries)
+	}
+}
+
+func TestUnreadableEntryStopsTheNodeForGood(t *testing.T) {
+	for name, at := range map[string]int{"newer format": 0, "damage": entryHeaderBytes + 2} {
+		machine := new(countingMachine)
+		var failure error
+		f := &fsm{machine: machine, fail: func(err error) { failure = err }}
+		data := Entry{Term: 1}.encode()
+		data[at]++
+		f.Apply(&raft.Log{Term: 1, Data: data})
+		f.Apply(&raft.Log{Term: 1, Data: Entry{Term: 1}.encode()})
+		if _, err := f.Snapshot(); failure == nil || err == nil || machine.entries > 0 {
+			t.Errorf("%s: failure %v, snapshot error %v, %d entries applied", name, failure, err, machine.entries)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"meshd/api"
+	"meshd/consensus"
+	"meshd/dmutex"
+	"meshd/internal/codec"
+	"meshd/internal/limits"
+)
+
+// stutteringLog applies every command twice, as a retry after an unknown outcome does.
+type stutteringLog struct {
+	machine *Machine
+	now     time.Duration
+	index   uint64
+}
+
+func (l *stutteringLog) Propose(_ context.Context, body []byte) ([]byte, error) {
+	l.index++
+	results, err := l.machine.Apply(consensus.Entry{Index: l.index, Elapsed: l.now, Commands: []consensus.Command{{Body: body}, {Body: body}}})
+	if err != nil {
+		return nil, err
+	}
+	return results[1], nil
+}
+
+func (l *stutteringLog) Read(ctx context.Context, q []byte) ([]byte, error) {
+	return l.machine.Query(ctx, q)
+}
+func (l *stutteringLog) Watch(ctx context.Context, q []byte) ([]byte, error) {
+	return l.machine.Query(ctx, q)
+}
+
+type fixture struct {
+	*Store
+	*stutteringLog
+
+	t *testing.T
+}
+
+func newFixture(t *testing.T) fixture {
+	log := &stutteringLog{machine: NewMachine()}
+	return fixture{NewStore(log), log, t}
+}
+
+func (f fixture) lease(owner string) api.LeaseID {
+	f.t.Helper()
+	id, err := f.NewLease(f.t.Context(), RequestIDFor(owner), api.LeaseRequest{Owner: owner, TTLMillis: time.Hour.Milliseconds()})
+	f.expect(err, nil)
+	return id
+}
+
+func (f fixture) lock(key string, lease api.LeaseID, names ...string) (api.Fence, error) {
+	return f.Acquire(f.t.Context(), RequestIDFor(key), api.AcquireRequest{Lease: lease, Names: names}, time.Minute)
+}
+
+func (f fixture) expect(err, want error) {
+	f.t.Helper()
+	if !errors.Is(err, want) {
+		f.t.Fatalf("error %v, want %v", err, want)
+	}
+}
+
+func (f fixture) snapshot() []byte {
+	var out bytes.Buffer
+	f.expect(f.machine.Snapshot()(&out), nil)
+	return out.Bytes()
+}
+
+func TestRetriesTakeEffectOnce(t *testing.T) {
+	f := newFixture(t)
+	a, b := f.lease("a"), f.lease("b")
+	if f.lease("a") != a || f.machine.locks.Size().Leases != 2 {
+		t.Fatal("a repeated request made another lease")
+	}
+	fence, err := f.lock("first", a, "x")
+	f.expect(err, nil)
+	_, err = f.lock("refused", b, "x")
+	f.expect(err, api.CodeBusy)
+	f.expect(f.Release(t.Context(), RequestIDFor("release"), api.ReleaseRequest{Lease: a, Fence: fence}), nil)
+
+	// Late twins of both acquires must not take the lock behind their callers' backs.
+	_, err = f.lock("first", a, "x")
+	f.expect(err, api.CodeLost)
+	_, err = f.lock("refused", b, "x")
+	f.expect(err, api.CodeBusy)
+	if held := f.machine.locks.Size().Held; held != 0 {
+		t.Fatalf("%d locks held", held)
+	}
+}
+
+func TestKeyForAnotherRequestIsRefused(t *testing.T) {
+	f := newFixture(t)
+	a := f.lease("a")
+	_, err := f.lock("key", a, "x")
+	f.expect(err, nil)
+	_, err = f.lock("key", a, "y")
+	f.expect(err, api.CodeInvalid)
+	_, err = f.lock("a", a, "z")
+	f.expect(err, api.CodeInvalid)
+	_, err = f.NewLease(t.Context(), RequestIDFor("a"), api.LeaseRequest{Owner: "other", TTLMillis: 1000})
+	f.expect(err, api.CodeInvalid)
+}
+
+func TestCancelOvertakesItsAcquire(t *testing.T) {
+	f := newFixture(t)
+	f.expect(f.Cancel(t.Context(), RequestIDFor("slow")), nil)
+	_, err := f.lock("slow", f.lease("a"), "x")
+	f.expect(err, api.CodeLost)
+}
+
+func TestMemoryIsBoundedButAGrantIsRememberedWhileItLives(t *testing.T) {
+	f := newFixture(t)
+	a := f.lease("a")
+	fence, _ := f.lock("key", a, "x")
+	f.now = limits.RequestMemory
+	if f.lease("a") != a {
+		t.Fatal("forgotten too early")
+	}
+	f.now++
+	again, err := f.lock("key", a, "x")
+	if again != fence || err != nil || len(f.machine.memory.position) != 0 {
+		t.Fatalf("fence %d (%v), want %d; %d requests remembered", again, err, fence, len(f.machine.memory.position))
+	}
+}
+
+func TestRenewalIsNeverAnsweredFromMemory(t *testing.T) {
+	f := newFixture(t)
+	a := f.lease("a")
+	_, err := f.Renew(t.Context(), a)
+	f.expect(err, nil)
+	f.expect(f.EndLease(t.Context(), RequestIDFor(""), a), nil)
+	_, err = f.Renew(t.Context(), a)
+	f.expect(err, api.CodeLost)
+}
+
+func busyFixture(t *testing.T) fixture {
+	f := newFixture(t)
+	f.expect(f.Admit(t.Context(), Member{ID: "1", Name: "one", Labels: []string{"gpu="}}, ""), nil)
+	_, _ = f.lock("held", f.lease("a"), "x", "y")
+	wait := &acquire{Want: dmutex.Want{Lease: f.lease("b"), Names: []string{"x"}}, Wait: time.Minute}
+	_, err := f.propose(t.Context(), command{Request: RequestIDFor("waiting"), Acquire: wait})
+	f.expect(err, nil)
+	return f
+}
+
+func TestRestoredMachineGoesOnAlike(t *testing.T) {
+	original, twin := busyFixture(t), newFixture(t)
+	saved := original.snapshot()
+	for size := range len(saved) {
+		if twin.machine.Restore(bytes.NewReader(saved[:size])) == nil {
+			t.Fatalf("%d of %d bytes passed for a snapshot", size, len(saved))
+		}
+	}
+	twin.expect(twin.machine.Restore(bytes.NewReader(saved)), nil)
+	twin.index = original.index
+	for _, f := range []fixture{original, twin} {
+		f.expect(f.EndLease(t.Context(), RequestIDFor("end"), f.lease("a")), nil)
+		if locks, _ := f.Locks(t.Context()); len(locks) != 1 || locks[0].Owner != "b" || locks[0].Fence != 2 {
+			t.Fatalf("locks = %+v", locks)
+		}
+	}
+	if !bytes.Equal(original.snapshot(), twin.snapshot()) {
+		t.Fatal("the two machines differ")
+	}
+}
+
+func TestNewerCommandStopsTheMachine(t *testing.T) {
+	_, err := newFixture(t).Propose(t.Context(), codec.MustMarshal(command{Version: commandVersion + 1}))
+	if err == nil {
+		t.Fatal("a command from a newer build was applied")
+	}
+}
+
+func TestMembers(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	f.expect(f.Admit(ctx, Member{ID: "1", Name: "one"}, ""), nil)
+	f.expect(f.Admit(ctx, Member{ID: "2", Name: "ONE"}, ""), api.CodeConflict)
+	f.expect(f.Admit(ctx, Member{ID: "3", Name: "laptop", NoVote: true}, ""), nil)
+	_, err := f.Dismiss(ctx, RequestIDFor(""), "one", true)
+	f.expect(err, api.CodeInvalid)
+	_, err = f.Dismiss(ctx, RequestIDFor(""), "nobody", false)
+	f.expect(err, api.CodeNotFound)
+
+	f.expect(f.Admit(ctx, Member{ID: "2", Name: "one"}, "1"), nil)
+	f.expect(f.Retire(ctx, "1"), nil)
+	f.expect(f.AwaitDeparture(ctx, "1"), nil)
+	f.expect(f.Admit(ctx, Member{ID: "1", Name: "back"}, ""), api.CodeDenied)
+}
