@@ -10,7 +10,7 @@ import (
 	"meshd/internal/limits"
 )
 
-// Forever, as LockOptions.Wait, waits until the lock is free or the context ends.
+// Forever is a LockOptions.Wait that lasts until the lock is free or the context ends.
 const Forever = limits.MaxWait
 
 // LockOptions describes a lock.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,8 +106,8 @@ func defaultName(port int) string {
 	host, _ := os.Hostname() // a machine without one gets "node"
 	host, _, _ = strings.Cut(host, ".")
 	name := fmt.Sprintf("%.50s", cmp.Or(strings.Join(strings.FieldsFunc(host, notForNames), "-"), "node"))
-	if suffix := strconv.Itoa(port); !strings.HasSuffix(api.DefaultAddr, ":"+suffix) {
-		name += "-" + suffix
+	if _, usual, _ := net.SplitHostPort(api.DefaultAddr); strconv.Itoa(port) != usual {
+		name += "-" + strconv.Itoa(port)
 	}
 	return name
 }

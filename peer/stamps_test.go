@@ -130,11 +130,12 @@ func TestOnlyTheTransportOpensSockets(t *testing.T) {
 	// Clients, and the tools that find free ports for nodes, are not nodes.
 	allowed := []string{"internal/transport/", "client/", "testnet/", "internal/nodeproc/"}
 	inTransport := 0
-	err := fs.WalkDir(os.DirFS(".."), ".", func(path string, _ fs.DirEntry, err error) error {
+	module := os.DirFS("..")
+	err := fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
-		source, err := os.ReadFile("../" + path)
+		source, err := fs.ReadFile(module, path)
 		if call := opens.Find(source); call != nil {
 			at := slices.IndexFunc(allowed, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
 			if at == 0 {

@@ -21,11 +21,10 @@ type application struct {
 	Addr   string       `msgpack:"a"`
 }
 
-const (
-	// apply goes from a newcomer to any member, which passes it on to the leader.
-	apply       transport.Method[application, *Roster] = "apply"
-	methodAdmit                                        = "admit"
-)
+// apply goes from a newcomer to any member, which passes it on to the leader as methodAdmit.
+const apply transport.Method[application, *Roster] = "apply"
+
+const methodAdmit = "admit"
 
 func (s *Service) serveAdmission() {
 	s.Transport.Lane(transport.KindJoin).Handle(string(apply), func(ctx context.Context, _ transport.NodeID, body []byte) ([]byte, error) {

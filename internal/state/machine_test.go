@@ -153,7 +153,7 @@ func busyFixture(t *testing.T) fixture {
 func TestRestoredMachineGoesOnAlike(t *testing.T) {
 	original, twin := busyFixture(t), newFixture(t)
 	saved := original.snapshot()
-	for size := range len(saved) {
+	for size := range saved {
 		if twin.machine.Restore(bytes.NewReader(saved[:size])) == nil {
 			t.Fatalf("%d of %d bytes passed for a snapshot", size, len(saved))
 		}
