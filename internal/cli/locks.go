@@ -17,9 +17,10 @@ const namesInTable = 3
 
 func newLocksCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
-		Use:   "locks",
-		Short: "List the locks that are held, oldest first",
-		Args:  cobra.NoArgs,
+		Use:     "locks",
+		Short:   "List the locks that are held, oldest first",
+		Example: "  meshd locks\n  meshd locks --json",
+		Args:    cobra.NoArgs,
 		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 			locks, err := c.Locks(cmd.Context())
 			switch {

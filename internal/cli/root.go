@@ -49,6 +49,22 @@ func newRootCommand() *cobra.Command {
 	root.PersistentFlags().StringSliceVar(&g.addrs, "addr", nil, "nodes to talk to (default $MESHD_ADDR, else "+api.DefaultAddr+")")
 	root.PersistentFlags().BoolVar(&g.json, "json", false, "print JSON")
 	root.AddCommand(
+		newRunCommand(g),
+		newUpCommand(g),
+		newDownCommand(g),
+		newStatusCommand(g),
+		newMembersCommand(g),
+		newLeaveCommand(g),
+		newRemoveCommand(g),
+		newTokenCommand(g),
+		newInviteCommand(g),
+		newDemoCommand(g),
+		newVersionCommand(g),
+		newLockCommand(g),
+		newLocksCommand(g),
+		newSolveCommand(g),
+		newPlaceCommand(g),
+		newGuardianCommand(),
 	// commands
 	)
 	return root

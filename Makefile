@@ -1,0 +1,42 @@
+GOLANGCI_LINT_VERSION := 2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+# The race detector needs cgo, which Go turns off where there is no C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo test lint docs install clean
+
+build:
+	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
+
+demo: build
+	bin/meshd demo
+
+test:
+	go test $(RACE) ./...
+
+lint: $(GOLANGCI_LINT)
+	go vet ./...
+	GOOS=darwin go vet ./...
+	$(GOLANGCI_LINT) run
+
+# Regenerates the command reference.
+docs:
+	go test ./internal/cli -run TestCommandReference -update
+
+install:
+	CGO_ENABLED=0 go install ./cmd/meshd
+
+clean:
+	rm -rf bin
+
+# An installed copy of the right version saves building one.
+$(GOLANGCI_LINT):
+	@mkdir -p $(@D)
+	@installed=$$(PATH="$$PATH:$$(go env GOPATH)/bin" command -v golangci-lint); \
+	if [ -n "$$installed" ] && [ "$$("$$installed" version --short)" = $(GOLANGCI_LINT_VERSION) ]; then \
+		ln -sf "$$installed" $@; \
+	else \
+		echo "installing golangci-lint $(GOLANGCI_LINT_VERSION) into $(@D)"; \
+		GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi

@@ -1,0 +1,171 @@
+package testnet
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strings"
+	"syscall"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/nodeproc"
+	"meshd/peer"
+)
+
+// Node is one node of a Mesh. It keeps its name, address and data across restarts.
+type Node struct {
+	mesh    *Mesh
+	config  peer.Config
+	client  *client.Client
+	log     *os.File
+	logPath string
+	current instance // nil while stopped
+	frozen  bool
+}
+
+// instance is one run of a node: a *peer.Node or a *nodeproc.Process.
+type instance interface {
+	Done() <-chan struct{}
+	Stop() error
+	Kill()
+}
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.config.Name }
+
+// Addr returns the node's address.
+func (n *Node) Addr() string { return n.config.Listen }
+
+// DataDir returns the node's data folder.
+func (n *Node) DataDir() string { return n.config.DataDir }
+
+// Client returns a client that talks to this node only.
+func (n *Node) Client() *client.Client { return n.client }
+
+// Status asks the node for its status.
+func (n *Node) Status() api.Status {
+	n.mesh.t.Helper()
+	status, err := n.client.Status(n.mesh.ctx)
+	n.must("status of", err)
+	return status
+}
+
+// Log returns all that the node has logged, over all its runs.
+func (n *Node) Log() string {
+	text, err := os.ReadFile(n.logPath)
+	n.must("log of", err)
+	return string(text)
+}
+
+// Running reports whether the node is started, not frozen, and has not stopped by itself.
+func (n *Node) Running() bool {
+	if n.current == nil || n.frozen {
+		return false
+	}
+	select {
+	case <-n.current.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+// Start starts a stopped node again. It does not wait for a quorum; Settle does.
+func (n *Node) Start(options ...Option) {
+	n.mesh.t.Helper()
+	if n.current != nil {
+		n.mesh.t.Fatalf("testnet: %s is started already; call Stop or Kill first", n.Name())
+	}
+	for _, change := range options {
+		change(&n.config)
+	}
+	ctx, cancel := context.WithTimeout(n.mesh.ctx, patience)
+	defer cancel()
+	started, err := n.mesh.launch(ctx, n)
+	n.must("start", err)
+	n.current, n.client = started, n.mesh.Client(n)
+}
+
+// Stop stops the node as SIGTERM does, and fails the test if the node failed.
+func (n *Node) Stop() {
+	n.mesh.t.Helper()
+	if stopping := n.current; stopping != nil {
+		n.current, n.frozen = nil, false
+		n.must("stop", stopping.Stop())
+	}
+}
+
+// Kill stops the node with no goodbye: SIGKILL, for a process.
+func (n *Node) Kill() {
+	if n.current != nil {
+		n.current.Kill()
+		n.current, n.frozen = nil, false
+	}
+}
+
+// Freeze sends SIGSTOP to a node that is a process.
+func (n *Node) Freeze() {
+	n.mesh.t.Helper()
+	n.signal(syscall.SIGSTOP)
+	n.frozen = true
+}
+
+// Thaw undoes Freeze.
+func (n *Node) Thaw() {
+	n.mesh.t.Helper()
+	n.signal(syscall.SIGCONT)
+	n.frozen = false
+}
+
+func (n *Node) signal(signal syscall.Signal) {
+	n.mesh.t.Helper()
+	process, ok := n.current.(*nodeproc.Process)
+	if !ok {
+		n.mesh.t.Fatalf("testnet: %s is not a running process, so it takes no signals", n.Name())
+	}
+	n.must("signal", process.Signal(signal))
+}
+
+func (n *Node) must(doing string, err error) {
+	n.mesh.t.Helper()
+	if err != nil {
+		n.mesh.t.Fatalf("testnet: %s %s: %v", doing, n.Name(), err)
+	}
+}
+
+// shownLogLines bounds what a failed test prints for each node.
+const shownLogLines = 60
+
+func (n *Node) discard() {
+	if n.mesh.t.Failed() {
+		lines := strings.SplitAfter(n.Log(), "\n")
+		n.mesh.t.Logf("log of %s (%s) ends:\n%s", n.Name(), n.Addr(), strings.Join(lines[max(0, len(lines)-shownLogLines):], ""))
+	}
+	n.Kill()
+	_ = n.log.Close() // it is about to be deleted
+}
+
+func launchInProcess(ctx context.Context, n *Node) (instance, error) {
+	config := n.config
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.NewTextHandler(n.log, nil))
+	}
+	return peer.Start(ctx, config)
+}
+
+func launchProcess(ctx context.Context, n *Node) (instance, error) {
+	c := n.config
+	args := []string{
+		"run", "--log-level=info", "--listen=" + c.Listen, "--advertise=" + c.Advertise,
+		"--join=" + strings.Join(c.Join, ","), "--data=" + c.DataDir, "--name=" + c.Name,
+	}
+	for key, value := range c.Labels {
+		args = append(args, "--label="+key+"="+value)
+	}
+	if c.NoVote {
+		args = append(args, "--no-vote")
+	}
+	env := append(n.mesh.environ([]*Node{n}), "MESHD_SECRET="+c.Secret)
+	return nodeproc.Start(ctx, nodeproc.Spec{Binary: Binary(n.mesh.t), Args: args, Env: env, Log: n.log})
+}
