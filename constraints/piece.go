@@ -1,5 +1,7 @@
 package constraints
 
+import "slices"
+
 // An algorithm moves a piece's own variables, and sees nothing but the piece.
 type algorithm interface {
 	// step runs once a round. The piece has every neighbour's value, and notes
@@ -120,7 +122,9 @@ func (p *piece) measure() score {
 // prices returns what moving one variable to each of its values would add, with
 // each factor weighed as given. It reuses buffer.
 func (p *piece) prices(v Var, weigh func(factor int) weights, buffer []float64) []float64 {
-	prices := append(buffer[:0], make([]float64, len(p.domain(v)))...)
+	size := len(p.domain(v))
+	prices := slices.Grow(buffer[:0], size)[:size]
+	clear(prices)
 	for _, e := range p.edges[v] {
 		f := &p.Factors[e.factor]
 		f.rule.addPrices(f, p.values, e.slot, weigh(e.factor), prices)

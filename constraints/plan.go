@@ -162,7 +162,7 @@ func (p *Plan) collect(r report) {
 		p.running--
 	}
 	o, round := &p.clusters[r.Cluster], r.Verdict.Round
-	reports := append(o.pending[round], r)
+	reports := append([]report{r}, o.pending[round]...)
 	if len(reports) < len(o.held) {
 		if o.pending == nil {
 			o.pending = map[int][]report{}

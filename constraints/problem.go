@@ -19,7 +19,7 @@ import (
 	"meshd/internal/limits"
 )
 
-// Forbidden, in place of a cost, makes a combination break a hard constraint.
+// Forbidden is the cost of a combination that breaks a hard constraint.
 const Forbidden int64 = math.MaxInt64
 
 // Var identifies a variable of one Problem. Variables count from 0.

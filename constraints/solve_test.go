@@ -21,23 +21,7 @@ func TestEveryAlgorithmAgainstBruteForce(t *testing.T) {
 		t.Run(string(algorithm), func(t *testing.T) {
 			optimal := 0
 			for seed := range uint64(samples) {
-				s, opts := randomSample(seed), Options{Algorithm: algorithm, Seed: seed, MaxRounds: 100, Timeout: time.Hour}
-				best := s.bruteForce()
-				got, _ := solveOn(t, &s.Problem, opts, 2+int(seed%4))
-				claimed := score{Hard: int64(got.Violations), Soft: got.Cost}
-				if actual := s.scoreOfResult(got); actual != claimed || len(got.Broken) != got.Violations {
-					t.Fatalf("seed %d: reported %v and %q for an assignment that scores %v", seed, claimed, got.Broken, actual)
-				}
-				if got.Status == Optimal && claimed != best || got.Status == Infeasible && best.Hard == 0 {
-					t.Fatalf("seed %d: %s at %v, but the best is %v", seed, got.Status, claimed, best)
-				}
-				if algorithm == DPOP && (claimed != best || got.Status != Optimal && got.Status != Infeasible) {
-					t.Fatalf("seed %d: %s at %v; want a proof of %v", seed, got.Status, claimed, best)
-				}
-				if alone, err := Solve(t.Context(), &s.Problem, opts, nil); err != nil || !maps.Equal(alone.Assignment, got.Assignment) {
-					t.Fatalf("seed %d: one node gave %v (%v), several gave %v", seed, alone.Assignment, err, got.Assignment)
-				}
-				if claimed == best {
+				if checkSample(t, algorithm, seed) {
 					optimal++
 				}
 			}
@@ -46,6 +30,28 @@ func TestEveryAlgorithmAgainstBruteForce(t *testing.T) {
 			}
 		})
 	}
+}
+
+// checkSample holds every claim about one random problem against brute force.
+func checkSample(t *testing.T, algorithm Algorithm, seed uint64) (optimal bool) {
+	t.Helper()
+	s, opts := randomSample(seed), Options{Algorithm: algorithm, Seed: seed, MaxRounds: 100, Timeout: time.Hour}
+	best := s.bruteForce()
+	got, _ := solveOn(t, &s.Problem, opts, 2+int(seed%4))
+	claimed := score{Hard: int64(got.Violations), Soft: got.Cost}
+	if actual := s.scoreOfResult(got); actual != claimed || len(got.Broken) != got.Violations {
+		t.Fatalf("seed %d: reported %v and %q for an assignment that scores %v", seed, claimed, got.Broken, actual)
+	}
+	if got.Status == Optimal && claimed != best || got.Status == Infeasible && best.Hard == 0 {
+		t.Fatalf("seed %d: %s at %v, but the best is %v", seed, got.Status, claimed, best)
+	}
+	if algorithm == DPOP && (claimed != best || got.Status != Optimal && got.Status != Infeasible) {
+		t.Fatalf("seed %d: %s at %v; want a proof of %v", seed, got.Status, claimed, best)
+	}
+	if alone, err := Solve(t.Context(), &s.Problem, opts, nil); err != nil || !maps.Equal(alone.Assignment, got.Assignment) {
+		t.Fatalf("seed %d: one node gave %v (%v), several gave %v", seed, alone.Assignment, err, got.Assignment)
+	}
+	return claimed == best
 }
 
 func TestTwoVariablesThatMustMatchSettle(t *testing.T) {

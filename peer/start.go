@@ -9,6 +9,7 @@ import (
 	"meshd/consensus"
 	"meshd/internal/datadir"
 	"meshd/internal/membership"
+	"meshd/internal/placement"
 	"meshd/internal/server"
 	"meshd/internal/state"
 	"meshd/internal/transport"
@@ -142,7 +143,8 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 		return err
 	}
 	n.closers = append(n.closers, n.members.Close)
+	solver := placement.New(n.transport.Lane(transport.KindSolver), n.members.Members)
 	n.members.AwaitReady(ctx)
-	n.server.Ready(server.Parts{Members: n.members, Store: store})
+	n.server.Ready(server.Parts{Members: n.members, Store: store, Solver: solver})
 	return nil
 }

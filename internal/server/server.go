@@ -18,6 +18,7 @@ import (
 	"meshd/internal/auth"
 	"meshd/internal/limits"
 	"meshd/internal/membership"
+	"meshd/internal/placement"
 	"meshd/internal/state"
 	"meshd/internal/transport"
 )
@@ -33,6 +34,7 @@ const (
 type Parts struct {
 	Members *membership.Service
 	Store   *state.Store
+	Solver  *placement.Service
 }
 
 // Server answers on a node's port.
@@ -88,6 +90,7 @@ func (s *Server) Ready(parts Parts) {
 	r.mux.HandleFunc("/", r.noRoute)
 	r.registerNodes()
 	r.registerLocks()
+	r.registerSolve()
 	s.routes.Store(r)
 }
 
