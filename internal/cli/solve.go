@@ -80,7 +80,7 @@ that answer breaks a hard constraint.`,
 func (f *solveFlags) read(path string, stdin io.Reader) error {
 	f.request.Name = "stdin"
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user names the file
+		file, err := os.Open(path)
 		if err != nil {
 			return api.Errorf(api.CodeInvalid, "%v", err)
 		}
