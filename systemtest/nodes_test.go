@@ -56,11 +56,11 @@ func TestTwoNodesOnOneHostNeedNoSetUp(t *testing.T) {
 	wantWords(t, wantSuccess(t, run("members", "--addr", addrs[0])), "NAME", "second", addrs[1], "leader", "gpu,zone=a,b")
 	wantWords(t, wantSuccess(t, run("status", "--addr", addrs[0])), alone.Name, alone.Mesh, "lamport")
 
-	for _, node := range []*background{second, first} {
-		if result := node.stop(syscall.SIGTERM); result.Code != 0 || result.Stderr != "" {
-			t.Errorf("want a quiet run and a clean stop, got %v", result)
-		}
+	if logged := first.read("stderr") + second.read("stderr"); logged != "" {
+		t.Errorf("all is well, yet the nodes logged:\n%s", logged)
 	}
+	wantSuccess(t, second.stop(syscall.SIGTERM))
+	wantSuccess(t, first.stop(syscall.SIGTERM))
 }
 
 func TestJoinKeepsTryingUntilASeedAnswers(t *testing.T) {
@@ -204,6 +204,18 @@ func TestUpResumesAndDownStopsOnlyItsOwn(t *testing.T) {
 
 	if resumed := memberIDs(t, other.Run("up", "--detach", "--json", "--data", data)); len(resumed) != 3 || !slices.Equal(resumed, founded) {
 		t.Errorf("founded as %q, resumed as %q", founded, resumed)
+	}
+
+	// A first node without its data joins the others; it founds no second mesh.
+	mesh := wantJSON[api.Status](t, other.Run("status", "--json", "--addr", addrs[0])).Mesh
+	wantSuccess(t, other.Run("leave", "--addr", addrs[0]))
+	wantSuccess(t, other.Run("down", "--data", data))
+	if err := os.RemoveAll(filepath.Join(data, strings.TrimPrefix(addrs[0], "127.0.0.1:"))); err != nil {
+		t.Fatal(err)
+	}
+	wantSuccess(t, other.Run("up", "--detach", "--data", data))
+	if status := wantJSON[api.Status](t, other.Run("status", "--json", "--addr", addrs[0])); status.Mesh != mesh || status.Voters != 3 {
+		t.Errorf("want three voters of mesh %s, got %+v", mesh, status)
 	}
 }
 

@@ -64,9 +64,7 @@ func TestRefusesAPortInUse(t *testing.T) {
 	defer func() { _ = squatter.Close() }()
 	wantRefusal(t, host.Run("run", "--listen", addrs[1], "--data", untouchedFolder(t)), 1, addrs[1], "in use", "--listen")
 
-	data := untouchedFolder(t)
-	t.Cleanup(func() { host.Run("down", "--data", data) })
-	wantRefusal(t, host.Run("up", "-n", "2", "--listen", addrs[0], "--data", data), 1, addrs[1], "in use", "--listen")
+	wantRefusal(t, host.Run("up", "-n", "2", "--listen", addrs[0], "--data", untouchedFolder(t)), 1, addrs[1], "in use", "--listen")
 }
 
 func TestRefusesADataFolderInUse(t *testing.T) {
@@ -84,7 +82,7 @@ func TestRefusesADuplicateName(t *testing.T) {
 	for _, holder := range mesh.Nodes {
 		result := mesh.Run("run", "--listen", testnet.FreeAddrs(t, 1)[0], "--join", mesh.Nodes[1].Addr(),
 			"--name", holder.Name(), "--data", untouchedFolder(t))
-		wantRefusal(t, result, 75, holder.Name(), holder.Addr(), "--name")
+		wantRefusal(t, result, 75, holder.Name(), "taken", "--name")
 	}
 }
 
@@ -101,7 +99,7 @@ func TestRefusesASeedFromAnotherMesh(t *testing.T) {
 	node.Stop()
 
 	result := ours.Run("run", "--listen", node.Addr(), "--data", node.DataDir(), "--join", stranger.Addr())
-	wantRefusal(t, result, 75, stranger.Addr(), "mesh")
+	wantRefusal(t, result, 77, stranger.Addr(), "another mesh")
 	node.Start()
 	if after := node.Status(); after.Mesh != before.Mesh || after.ID != before.ID || after.Members != 1 {
 		t.Errorf("it was %+v and is %+v", before, after)

@@ -15,6 +15,7 @@ import (
 	"meshd/api"
 	"meshd/internal/limits"
 	"meshd/internal/nodeproc"
+	"meshd/internal/transport"
 )
 
 // startTimePerNode comes on top of the usual patience, for large meshes.
@@ -47,11 +48,17 @@ func Start(ctx context.Context, config Config) (*Mesh, error) {
 	if err != nil {
 		return nil, err
 	}
+	if isUp(config.Dir) {
+		return nil, alreadyUp(config.Dir)
+	}
+	if err := checkPorts(sites); err != nil {
+		return nil, err
+	}
 	m := &Mesh{config: config}
 	if m.owner, err = own(config.Dir); err != nil {
 		return nil, err
 	}
-	if err = m.startNodes(ctx, sites); err == nil {
+	if err = m.startNodes(ctx, resumingFirst(sites)); err == nil {
 		err = layout.save(config.Dir)
 	}
 	if err != nil {
@@ -61,8 +68,32 @@ func Start(ctx context.Context, config Config) (*Mesh, error) {
 	return m, nil
 }
 
-// startNodes goes in order: a node that resumes needs no quorum to start, and
-// those come first, so that the new ones find one.
+// checkPorts keeps one taken port from leaving half a mesh founded.
+func checkPorts(sites []site) error {
+	for _, site := range sites {
+		port, err := transport.Bind(transport.OS{}, site.listen, "")
+		if err != nil {
+			return err
+		}
+		port.Close()
+	}
+	return nil
+}
+
+// resumingFirst puts nodes with data ahead. They need no quorum to start, and new
+// ones then find a mesh to join instead of founding another.
+func resumingFirst(sites []site) []site {
+	var resuming, fresh []site
+	for _, site := range sites {
+		if entries, _ := os.ReadDir(site.data); len(entries) > 0 {
+			resuming = append(resuming, site)
+		} else {
+			fresh = append(fresh, site)
+		}
+	}
+	return append(resuming, fresh...)
+}
+
 func (m *Mesh) startNodes(ctx context.Context, sites []site) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -80,7 +111,7 @@ func (m *Mesh) startNodes(ctx context.Context, sites []site) error {
 		}
 		node, err := nodeproc.Start(ctx, nodeproc.Spec{Binary: self, Args: args, Log: os.Stderr})
 		if err != nil {
-			return fmt.Errorf("node %d of %d: %w", len(m.nodes)+1, len(sites), err)
+			return fmt.Errorf("start the node at %s: %w", site.listen, err)
 		}
 		m.nodes, addrs = append(m.nodes, node), append(addrs, node.Addr)
 	}
@@ -90,7 +121,7 @@ func (m *Mesh) startNodes(ctx context.Context, sites []site) error {
 	return nil
 }
 
-// Addr returns the first node's address.
+// Addr returns the address of the node that started first.
 func (m *Mesh) Addr() string { return m.nodes[0].Addr }
 
 // Wait returns when ctx or the last node ends. A node that ends is not restarted:

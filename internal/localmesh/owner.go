@@ -36,9 +36,24 @@ func own(dir string) (*os.File, error) {
 	}
 	_ = file.Close()
 	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) {
-		return nil, api.Errorf(api.CodeBusy, "a mesh is already up in %s; stop it with `meshd down`, or give this one its own --data and --listen", dir)
+		return nil, alreadyUp(dir)
 	}
 	return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
+}
+
+func alreadyUp(dir string) error {
+	return api.Errorf(api.CodeBusy, "a mesh is already up in %s; stop it with `meshd down`, or give this one its own --data and --listen", dir)
+}
+
+// isUp must not be called by the owner, whom closing the file would cost its lock.
+func isUp(dir string) bool {
+	file, err := os.Open(filepath.Join(dir, ownerFile))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	_, owned, _ := ownerOf(file) // own reports a lock that does not work
+	return owned
 }
 
 // OpenLog opens the file to which a mesh in the background logs.
