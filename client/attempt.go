@@ -109,12 +109,11 @@ func (c *Client) stranger(target *node, refusal *api.Error) error {
 func (c *Client) prepare(ctx context.Context, target *node, r request) (*http.Request, error) {
 	token, err := c.credential()
 	if errors.Is(err, auth.ErrNoSecret) {
-		// With no node either, that is the first thing to put right.
-		probe, dialErr := c.config.Dial(ctx, "tcp", target.addr)
-		if dialErr != nil {
-			return nil, unreachable(dialErr)
+		// With no node either, that is the first thing to put right. And a founder
+		// that answers has written its secret.
+		if err := c.knock(ctx, target); err != nil {
+			return nil, unreachable(err)
 		}
-		_ = probe.Close()
 		token, err = c.credential()
 	}
 	if err != nil {
@@ -142,4 +141,17 @@ func (c *Client) prepare(ctx context.Context, target *node, r request) (*http.Re
 	}
 	c.nodes.describe(header)
 	return outgoing, nil
+}
+
+// knock returns nil if anything at a node's address speaks HTTP.
+func (c *Client) knock(ctx context.Context, target *node) error {
+	outgoing, err := http.NewRequestWithContext(ctx, http.MethodHead, "http://"+target.addr+"/", nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(outgoing)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }

@@ -148,11 +148,11 @@ func (s *Service) install(roster *Roster) {
 // followNews keeps what depends on the roster and on gossip up to date.
 func (s *Service) followNews() {
 	var saved *Roster
-	var reported report
+	journal := reporter{logger: s.Logger, troubles: map[trouble]*spell{}}
 	for {
 		news, stirred := s.news.next(), s.Log.Stirred()
 		s.refreshContacts()
-		reported = s.report(reported)
+		overdue := journal.update(s.Status(), s.Members())
 		roster := s.roster.Load().withAddrs(s.Transport)
 		if saved == nil || len(roster.Members) > len(saved.Members) {
 			s.gossip.Look()
@@ -168,6 +168,7 @@ func (s *Service) followNews() {
 		select {
 		case <-news:
 		case <-stirred:
+		case <-overdue:
 		case <-s.Transport.Expelled():
 			self, _ := s.roster.Load().find(s.Self.ID)
 			s.depart(self)

@@ -115,35 +115,3 @@ func (s *Service) refreshContacts() {
 		Tag:   strconv.FormatUint(uint64(tag), 36),
 	})
 }
-
-// report is what the log has last been told.
-type report struct {
-	leader string
-	alive  map[string]bool
-}
-
-// report logs what has changed since the last report.
-func (s *Service) report(last report) report {
-	now := report{leader: s.Status().Leader, alive: map[string]bool{}}
-	for _, member := range s.Members() {
-		alive := member.State == api.StateAlive || member.State == api.StateSuspect
-		now.alive[member.ID] = alive
-		switch {
-		case alive == last.alive[member.ID] || member.ID == string(s.Self.ID):
-		case member.State == api.StateDead:
-			s.Logger.Warn("member is down", "member", member.Name, "addr", member.Addr)
-		case alive:
-			s.Logger.Info("member is up", "member", member.Name, "addr", member.Addr)
-		default:
-			s.Logger.Info("member has left", "member", member.Name)
-		}
-	}
-	if now.leader != last.leader {
-		if now.leader == "" {
-			s.Logger.Warn("no leader")
-		} else {
-			s.Logger.Info("new leader", "leader", now.leader, "term", s.Log.Term())
-		}
-	}
-	return now
-}
