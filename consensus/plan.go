@@ -73,7 +73,8 @@ func nextVoterMove(seats []seat) (move, bool) {
 	ready := where(seats, func(s seat) bool { return s.duty == standby && s.eligible() && s.Alive && s.caughtUp })
 
 	// Growth starts only when it can reach the next odd size.
-	target := min(votersFor(len(where(seats, seat.eligible))), len(staying)+len(ready))
+	wanted := votersFor(len(where(seats, seat.eligible)))
+	target := min(wanted, len(staying)+len(ready))
 	if target == 0 {
 		return move{}, false
 	}
@@ -81,13 +82,18 @@ func nextVoterMove(seats []seat) (move, bool) {
 
 	if len(voters) > target {
 		slices.Reverse(voters) // among equals, the newest goes
-		return slices.MinFunc(voters, func(a, b seat) int { return a.worth() - b.worth() }).moveTo(standby)
+		// A healthy voter keeps its seat while the mesh waits for a standby to catch up.
+		if least := slices.MinFunc(voters, byWorth); len(voters) > wanted || !least.Alive || !least.eligible() {
+			return least.moveTo(standby)
+		}
 	}
 	if len(ready) > 0 && len(where(staying, func(s seat) bool { return s.Alive })) < target {
 		return ready[0].moveTo(voter) // promotion first; the next move demotes whom it replaces
 	}
 	return move{}, false
 }
+
+func byWorth(a, b seat) int { return a.worth() - b.worth() }
 
 // worth ranks voters for demotion. The dead go first, so that a live majority remains.
 func (s seat) worth() int {
@@ -110,7 +116,6 @@ func nextStandbyMove(seats []seat) (move, bool) {
 	wanted := standbysWanted + max(0, votersFor(len(where(seats, seat.eligible)))-voters)
 
 	slices.Reverse(standbys)
-	byWorth := func(a, b seat) int { return a.worth() - b.worth() }
 	if len(standbys) > wanted {
 		return slices.MinFunc(standbys, byWorth).moveTo(spare)
 	}

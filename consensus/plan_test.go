@@ -61,6 +61,7 @@ func TestWhoVotes(t *testing.T) {
 		{"the dead still count", "Vl V V Vd Vd", "VVVVV"},
 		{"a dead voter is replaced, and then its standby's place", "Vl V V V Vd S S P", "VVVVPVSS"},
 		{"removal lowers the count, and the dead go first", "Vl V V Vd Vg", "VVVSP"},
+		{"a wiped voter's successor is waited for", "Vl V Vdg Sb", "VVPS"},
 		{"a sole voter hands over", "Vlg S", "PV"},
 		{"but not to nobody", "Vlg Sd", "VS"},
 		{"a voter that is now --no-vote", "Vl V Vn S", "VVSV"},

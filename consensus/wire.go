@@ -2,7 +2,6 @@ package consensus
 
 import (
 	"context"
-	"net"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -57,22 +56,24 @@ func (w *raftTransport) stillReplicating(id raft.ServerID, term uint64) bool {
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
 }
 
-type streamLayer struct {
-	net.Listener
-
-	ctx       context.Context
-	transport *transport.Transport
+// RequestVote leaves out the candidate's ID, by which the library refuses one that
+// is missing from the voter's own configuration. A voter that was down during a
+// promotion could otherwise leave a live majority with nobody to elect. Raft is
+// safe without that check (Ongaro's dissertation, section 4.1), and the transport
+// already shuts out removed nodes.
+func (w *raftTransport) RequestVote(id raft.ServerID, target raft.ServerAddress, args *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
+	unnamed := *args
+	unnamed.ID = nil
+	return w.NetworkTransport.RequestVote(id, target, &unnamed, reply)
 }
 
-func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, timeout)
-	defer cancel()
-	return s.transport.Dial(ctx, transport.NodeID(address), transport.KindRaft)
+// RequestPreVote gets past the same check, which here cannot be left out, by asking
+// again under an ID that the voter is sure to know: its own.
+func (w *raftTransport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, args *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+	if err := w.NetworkTransport.RequestPreVote(id, target, args, reply); err != nil || reply.Granted {
+		return err
+	}
+	familiar := *args
+	familiar.ID = []byte(id)
+	return w.NetworkTransport.RequestPreVote(id, target, &familiar, reply)
 }
-
-func (s streamLayer) Addr() net.Addr { return idAddr(s.transport.ID()) }
-
-type idAddr string
-
-func (idAddr) Network() string  { return "meshd" }
-func (a idAddr) String() string { return string(a) }

@@ -50,7 +50,7 @@ func (n *Node) open() error {
 	if err := n.identify(port.Number); err != nil {
 		return err
 	}
-	if n.secret, err = n.config.secret(n.identity.Mesh == "" && len(n.config.Join) == 0); err != nil {
+	if n.secret, err = n.config.secret(n.identity.Mesh == "" && len(n.config.Join) == 0 && !n.config.NoVote); err != nil {
 		return err
 	}
 	n.transport, err = transport.New(transport.Config{ID: n.identity.ID, Secret: n.secret, Clock: &n.clock, Port: port, Observe: n.config.Seams.Observe})
@@ -107,6 +107,9 @@ func (n *Node) findMesh(ctx context.Context) (roster *membership.Roster, err err
 
 // enterMesh opens the log, and lets the other members in.
 func (n *Node) enterMesh() (err error) {
+	if err := n.dir.DiscardFalseStart(n.identity); err != nil {
+		return err
+	}
 	n.machine = state.NewMachine()
 	n.log, err = consensus.Open(consensus.Config{
 		Dir: n.dir.Path, Transport: n.transport, Machine: n.machine, Logger: n.config.Logger,

@@ -62,6 +62,14 @@ func (d *Dir) Identity() (Identity, error) {
 // SetIdentity stores the folder's identity.
 func (d *Dir) SetIdentity(identity Identity) error { return Write(d, IdentityFile, identity) }
 
+// DiscardFalseStart deletes what a crash left of a first start's log.
+func (d *Dir) DiscardFalseStart(identity Identity) error {
+	if identity.Stage != Founding && identity.Stage != Joining {
+		return nil
+	}
+	return os.RemoveAll(filepath.Join(d.Path, LogFile))
+}
+
 // StoredClock returns the ceiling of the node's clock in its last run.
 func (d *Dir) StoredClock() (clock.Time, error) {
 	if !d.Has(ClockFile) {

@@ -67,17 +67,27 @@ func (s *Service) admit(ctx context.Context, applicant application) error {
 	return s.Store.Admit(ctx, applicant.Member, replaces)
 }
 
-// checkDead decides whether a member's name is free for another. Gossip is
-// seconds behind, so it looks for itself.
-func (s *Service) checkDead(ctx context.Context, holder state.Member) error {
+// call finds out for itself whether a member is at its address.
+func (s *Service) call(ctx context.Context, id transport.NodeID) error {
+	if id == s.Self.ID {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	peer, _ := s.Transport.Lookup(holder.ID)
+	peer, _ := s.Transport.Lookup(id)
 	found, err := s.Transport.Greet(ctx, peer.Addr)
-	switch {
-	case holder.ID == s.Self.ID || err == nil && found.ID == holder.ID:
+	if err == nil && found.ID != id {
+		return transport.ErrOtherNode
+	}
+	return err
+}
+
+// checkDead decides whether a member's name is free for another.
+func (s *Service) checkDead(ctx context.Context, holder state.Member) error {
+	switch err := s.call(ctx, holder.ID); {
+	case err == nil:
 		return state.NameTaken(holder)
-	case err == nil || errors.Is(err, syscall.ECONNREFUSED) || !s.gossip.Alive(holder.ID):
+	case errors.Is(err, transport.ErrOtherNode) || errors.Is(err, syscall.ECONNREFUSED) || !s.gossip.Alive(holder.ID):
 		return nil
 	}
 	return api.Errorf(api.CodeUnavailable, "the name %q belongs to a member that does not answer but is not yet known to be dead; try again", holder.Name)

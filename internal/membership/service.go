@@ -51,7 +51,9 @@ type Service struct {
 	news     signal // the roster or someone's liveness has changed
 	fetching atomic.Bool
 	leaving  atomic.Bool
-	departed chan struct{}
+
+	member        context.Context // ends when this node has departed
+	endMembership context.CancelFunc
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -67,7 +69,8 @@ const (
 
 // Start begins to gossip and to follow the roster.
 func Start(config Config) (*Service, error) {
-	s := &Service{Config: config, lane: config.Transport.Lane(transport.KindCall), departed: make(chan struct{})}
+	s := &Service{Config: config, lane: config.Transport.Lane(transport.KindCall)}
+	s.member, s.endMembership = context.WithCancel(context.Background())
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.install(config.Roster)
 	var err error
