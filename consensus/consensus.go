@@ -86,8 +86,11 @@ type Node struct {
 func Open(config Config) (*Node, error) {
 	n := &Node{config: config, id: config.Transport.ID(), lane: config.Transport.Lane(transport.KindCall)}
 	logger := raftLogger(config.Logger)
-	var err error
-	if n.store, err = openStore(config.Dir, logger); err != nil {
+	_, err := inspect(config.Dir, config.Machine, func(*raft.Log) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	if n.store, err = openStore(config.Dir); err != nil {
 		return nil, err
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -110,20 +113,25 @@ func (n *Node) startRaft(logger hclog.Logger) error {
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaderLease
 	settings.SnapshotThreshold, settings.SnapshotInterval, settings.TrailingLogs = snapshotEntries, snapshotCheck, trailingEntries
 	settings.ShutdownOnRemove, settings.BatchApplyCh = false, true
+	settings.NoSnapshotRestoreOnStart = true // inspect has done it
+	if entries := n.config.Seams.SnapshotEntries; entries > 0 {
+		settings.SnapshotThreshold, settings.TrailingLogs = entries, entries
+	}
 
-	logs, err := raft.NewLogCache(cachedEntries, n.store)
+	disk := liveStore{n.store, n.config.Seams, n.config.Fail}
+	snapshots := liveSnapshots{n.store.snapshots, n.config.Seams, n.config.Logger}
+	logs, err := raft.NewLogCache(cachedEntries, disk)
 	if err != nil {
 		return err
 	}
 	if n.config.Found {
-		first := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(n.id), Address: raft.ServerAddress(n.id)}}}
-		err := raft.BootstrapCluster(settings, logs, n.store, n.store.snapshots, n.wire, first)
+		err := raft.BootstrapCluster(settings, n.store, n.store, snapshots, n.wire, soleVoter(n.id))
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 			return fmt.Errorf("start the log in %s: %w", n.config.Dir, err)
 		}
 	}
 	machine := &fsm{machine: n.config.Machine, fail: n.config.Fail}
-	if n.raft, err = raft.NewRaft(settings, machine, logs, n.store, n.store.snapshots, n.wire); err != nil {
+	if n.raft, err = raft.NewRaft(settings, machine, logs, disk, snapshots, n.wire); err != nil {
 		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
 	}
 	n.wire.raft.Store(n.raft)

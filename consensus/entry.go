@@ -3,12 +3,12 @@ package consensus
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"time"
 
 	"meshd/clock"
 	"meshd/internal/codec"
+	"meshd/internal/datadir"
 	"meshd/internal/transport"
 )
 
@@ -55,7 +55,7 @@ func (e Entry) encode() []byte {
 
 func checkEntry(data []byte) error {
 	if len(data) > 0 && data[0] > entryVersion {
-		return fmt.Errorf("it has format %d, from a newer meshd; this one reads up to %d", data[0], entryVersion)
+		return datadir.NewerFormat(int(data[0]), entryVersion)
 	}
 	if len(data) < entryHeaderBytes || binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[entryHeaderBytes:], castagnoli) {
 		return errBadChecksum
@@ -69,3 +69,6 @@ func decodeEntry(data []byte) (entry Entry, err error) {
 	}
 	return entry, err
 }
+
+// NewerFormat is a Machine's error for a command or snapshot from a later build.
+func NewerFormat(found, known int) error { return datadir.NewerFormat(found, known) }

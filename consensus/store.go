@@ -3,10 +3,10 @@ package consensus
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -15,12 +15,18 @@ import (
 	"go.etcd.io/bbolt"
 
 	"meshd/internal/datadir"
+	"meshd/internal/seams"
+	"meshd/internal/transport"
 )
+
+// currentTermKey is Raft's own.
+var currentTermKey = []byte("CurrentTerm")
 
 // store is the log, the votes and the snapshots on disk. Every write is fsynced.
 type store struct {
 	*raftboltdb.BoltStore
 
+	path      string
 	snapshots raft.SnapshotStore
 }
 
@@ -31,57 +37,132 @@ func boltOptions(path string, readOnly bool) raftboltdb.Options {
 	}
 }
 
-func openStore(dir string, logger hclog.Logger) (*store, error) {
+// openStore opens for writing a folder that has passed inspection.
+func openStore(dir string) (*store, error) {
+	folder := filepath.Join(dir, datadir.SnapshotsDir)
+	entries, _ := os.ReadDir(folder) // a new node has none
+	for _, entry := range entries {
+		if entry.IsDir() && !holdsSnapshot(folder)(entry) {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name())) // it only wastes space
+		}
+	}
 	path := filepath.Join(dir, datadir.LogFile)
-	if err := inspectLog(path); err != nil {
-		return nil, datadir.Damaged(path, err)
-	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, logger)
-	if err != nil {
-		return nil, err
-	}
 	bolt, err := raftboltdb.New(boltOptions(path, false))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &store{BoltStore: bolt, snapshots: snapshots}, nil
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, hclog.NewNullLogger())
+	if err != nil {
+		return nil, errors.Join(err, bolt.Close())
+	}
+	return &store{BoltStore: bolt, path: path, snapshots: snapshots}, nil
 }
 
-// inspectLog reads the whole log without writing. bbolt panics on a damaged page,
-// and when opened for writing does so in a goroutine where nobody can recover.
-func inspectLog(path string) (err error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("a page cannot be read: %v", fault)
-		}
-	}()
-	bolt, err := raftboltdb.New(boltOptions(path, true))
+// Refound replaces what a stopped node's folder holds, which ends at end, with a
+// log that starts from machine's state and has that node as its only voter.
+func Refound(dir string, id transport.NodeID, machine Machine, end Position) (err error) {
+	s, err := openStore(dir)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = bolt.Close() }()
-	if _, err := bolt.GetUint64([]byte("CurrentTerm")); err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	defer func() { err = errors.Join(err, s.Close()) }()
+	index, term := end.Index+1, end.Term+1
+	_, encoder := raft.NewInmemTransport("")
+	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, index, term, soleVoter(id), index, encoder)
+	if err != nil {
 		return err
 	}
-	first, firstErr := bolt.FirstIndex()
-	last, lastErr := bolt.LastIndex()
-	if err := errors.Join(firstErr, lastErr); err != nil || last == 0 {
+	if err := snapshot(machine.Snapshot()).Persist(sink); err != nil {
 		return err
 	}
-	for index := first; index <= last; index++ {
-		var log raft.Log
-		err := bolt.GetLog(index, &log)
-		if err == nil && log.Type == raft.LogCommand {
-			err = checkEntry(log.Data)
-		}
-		// Installing a snapshot leaves a gap behind it.
-		if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
-			return fmt.Errorf("entry %d: %w", index, err)
-		}
+	return errors.Join(s.SetUint64(currentTermKey, term), s.DeleteRange(0, index))
+}
+
+func soleVoter(id transport.NodeID) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
+}
+
+// liveStore stops the node at the first write that fails: after a failed fsync,
+// nobody knows what the disk holds.
+type liveStore struct {
+	*store
+
+	seams seams.Seams
+	fail  func(error)
+}
+
+func (s liveStore) write(kind seams.Write, write func() error) error {
+	err := s.seams.BeforeWrite(kind)
+	if err == nil {
+		err = write()
+	}
+	if err != nil {
+		s.fail(fmt.Errorf("cannot write %s: %w; the node has stopped, and loses nothing if it is started again once the disk is put right", s.path, err))
+	}
+	return err
+}
+
+func (s liveStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
+
+func (s liveStore) StoreLogs(logs []*raft.Log) error {
+	return s.write(seams.WriteLog, func() error { return s.store.StoreLogs(logs) })
+}
+
+func (s liveStore) DeleteRange(first, last uint64) error {
+	return s.write(seams.WriteLog, func() error { return s.store.DeleteRange(first, last) })
+}
+
+func (s liveStore) Set(key, value []byte) error {
+	return s.write(seams.WriteVote, func() error { return s.store.Set(key, value) })
+}
+
+// SetUint64 ends Raft's main goroutine if it fails, where an error would make
+// Raft panic. NewRaft, on our goroutine, only sets the term to what it was.
+func (s liveStore) SetUint64(key []byte, value uint64) error {
+	if stored, err := s.GetUint64(key); stored == value && (err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound)) {
+		return nil
+	}
+	if s.write(seams.WriteVote, func() error { return s.store.SetUint64(key, value) }) != nil {
+		runtime.Goexit()
 	}
 	return nil
 }
+
+// liveSnapshots reports snapshots that fail. The log still has everything, so the
+// node goes on, and Raft tries again.
+type liveSnapshots struct {
+	raft.SnapshotStore
+
+	seams  seams.Seams
+	logger *slog.Logger
+}
+
+func (s liveSnapshots) Create(version raft.SnapshotVersion, index, term uint64, voters raft.Configuration, votersIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
+	sink, err := s.SnapshotStore.Create(version, index, term, voters, votersIndex, t)
+	if err != nil {
+		return nil, s.report(err)
+	}
+	return liveSink{sink, s}, nil
+}
+
+func (s liveSnapshots) report(err error) error {
+	if err != nil {
+		s.logger.Warn("cannot write a snapshot; the log grows until one succeeds", "error", err)
+	}
+	return err
+}
+
+type liveSink struct {
+	raft.SnapshotSink
+
+	owner liveSnapshots
+}
+
+func (s liveSink) Write(data []byte) (n int, err error) {
+	if err = s.owner.seams.BeforeWrite(seams.WriteSnapshot); err == nil {
+		n, err = s.SnapshotSink.Write(data)
+	}
+	return n, s.owner.report(err)
+}
+
+func (s liveSink) Close() error { return s.owner.report(s.SnapshotSink.Close()) }

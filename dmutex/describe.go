@@ -29,6 +29,10 @@ func (t *Table) ownerOf(request *Request) string { return t.lease(request.Want.L
 
 // busy says who is in a request's way.
 func (t *Table) busy(request *Request) *api.Error {
+	if t.closed() {
+		return api.Errorf(api.CodeBusy, "lock %q: this mesh has just been restored, and grants nothing for another %v while the old holders' leases run out",
+			request.Want.Names[0], (t.counters.ClosedUntil - t.now.Elapsed).Round(100*time.Millisecond))
+	}
 	err := api.Errorf(api.CodeBusy, "lock %q was not free in time; try again", request.Want.Names[0])
 	seen := map[uint64]bool{}
 	for serial, name := range t.names.blockers(request) {

@@ -48,6 +48,7 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 			return "", api.Errorf(api.CodeInvalid, "leases are nested deeper than the limit of %d", limits.LeaseDepth)
 		}
 	}
+	t.counters.LongestTTL = max(t.counters.LongestTTL, ttl)
 	serial := t.nextSerial()
 	lease := &Lease{
 		ID: api.LeaseID(fmt.Sprintf("%x-%08x", serial, salt)), Serial: serial,

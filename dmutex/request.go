@@ -118,7 +118,7 @@ func (t *Table) blocked(request *Request) bool {
 	for range t.names.blockers(request) {
 		return true
 	}
-	return false
+	return t.closed()
 }
 
 // grantUnblocked serves, in queue order, the waiters that nothing blocks any more.

@@ -26,11 +26,19 @@ type Now struct {
 	UnixMilli int64
 }
 
-// Counters are the numbers that a table never hands out twice.
+// Counters are what a table knows besides its leases and requests.
 type Counters struct {
 	Fence  api.Fence `msgpack:"f"`
 	Serial uint64    `msgpack:"s"` // of leases and requests
+	// LongestTTL is the longest that any lease has had.
+	LongestTTL time.Duration `msgpack:"t,omitempty"`
+	// ClosedUntil, if not zero, is when grants begin. Until then, holders from
+	// the mesh that this one was restored from may still be at work.
+	ClosedUntil time.Duration `msgpack:"c,omitempty"`
 }
+
+// Counters returns the table's counters.
+func (t *Table) Counters() Counters { return t.counters }
 
 // Table is not safe for concurrent use. Its leases and requests are immutable,
 // and replaced when they change, which makes an Image cheap.
@@ -79,6 +87,12 @@ func (a timer) before(b timer) bool {
 // granted, so that no lock goes to a waiter that is overdue itself.
 func (t *Table) Advance(now Now) {
 	t.now = now
+	if t.closed() && t.counters.ClosedUntil <= now.Elapsed {
+		t.counters.ClosedUntil = 0
+		for _, serial := range t.requests.Keys() {
+			t.unblocked.Insert(serial)
+		}
+	}
 	for {
 		due, found := t.timers.Min()
 		if !found || due.at > now.Elapsed {
@@ -96,8 +110,13 @@ func (t *Table) Advance(now Now) {
 // NextDeadline returns when Advance next has something to do.
 func (t *Table) NextDeadline() (at time.Duration, pending bool) {
 	next, pending := t.timers.Min()
+	if t.closed() && (!pending || t.counters.ClosedUntil < next.at) {
+		return t.counters.ClosedUntil, true
+	}
 	return next.at, pending
 }
+
+func (t *Table) closed() bool { return t.counters.ClosedUntil != 0 }
 
 // Size says how much a table holds.
 type Size struct{ Leases, Held, Waiting, Bytes int }

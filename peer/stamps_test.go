@@ -3,6 +3,7 @@ package peer_test
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -118,6 +119,9 @@ func useEveryPart(t *testing.T, mesh *testnet.Mesh) {
 	}
 	if err == nil {
 		_, err = c.Solve(t.Context(), api.SolveRequest{Text: ring, Format: "dimacs", Colors: 2}, nil)
+	}
+	if err == nil {
+		err = c.Backup(t.Context(), io.Discard)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -7,8 +7,10 @@ import (
 	"meshd/api"
 	"meshd/clock"
 	"meshd/consensus"
+	"meshd/internal/backup"
 	"meshd/internal/datadir"
 	"meshd/internal/membership"
+	"meshd/internal/metrics"
 	"meshd/internal/placement"
 	"meshd/internal/server"
 	"meshd/internal/state"
@@ -67,8 +69,9 @@ func (n *Node) identify(port int) (err error) {
 		return err
 	}
 	if n.identity.ID == "" {
-		n.identity = datadir.Identity{ID: transport.NewID[transport.NodeID](), Name: cmp.Or(n.config.Name, defaultName(port))}
+		n.identity.ID = transport.NewID[transport.NodeID]()
 	}
+	n.identity.Name = cmp.Or(n.identity.Name, n.config.Name, defaultName(port))
 	if n.config.Name != "" && n.config.Name != n.identity.Name {
 		return api.Errorf(api.CodeInvalid, "data folder %s belongs to node %s, not %s; drop --name, or choose another folder with --data",
 			n.dir.Path, n.identity.Name, n.config.Name)
@@ -124,11 +127,12 @@ func (n *Node) enterMesh() (err error) {
 			n.quitWith(err)
 		}
 	})
-	if n.identity.Stage != datadir.Member && n.quit.Err() == nil {
-		n.identity.Stage = datadir.Member
-		if err := n.dir.SetIdentity(n.identity); err != nil {
-			return err
-		}
+	n.identity.Stage = datadir.Member
+	if err := context.Cause(n.quit); err != nil {
+		return err
+	}
+	if err := n.dir.SetIdentity(n.identity); err != nil {
+		return err
 	}
 	n.transport.Enter(n.identity.Mesh)
 	return nil
@@ -147,7 +151,11 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	}
 	n.closers = append(n.closers, n.members.Close)
 	solver := placement.New(n.transport.Lane(transport.KindSolver), n.members.Members)
+	backups := backup.Start(n.transport, n.log, n.machine, store)
+	n.closers = append(n.closers, backups.Close)
 	n.members.AwaitReady(ctx)
-	n.server.Ready(server.Parts{Members: n.members, Store: store, Solver: solver})
+	n.server.Ready(server.Parts{
+		Members: n.members, Store: store, Solver: solver, Backups: backups, Metrics: metrics.New(n.transport, n.members, n.machine),
+	})
 	return nil
 }

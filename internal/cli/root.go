@@ -58,6 +58,10 @@ func newRootCommand() *cobra.Command {
 		newRemoveCommand(g),
 		newTokenCommand(g),
 		newInviteCommand(g),
+		newBackupCommand(g),
+		newRestoreCommand(g),
+		newRecoverCommand(g),
+		newAuditCommand(g),
 		newDemoCommand(g),
 		newVersionCommand(g),
 		newLockCommand(g),
@@ -65,7 +69,6 @@ func newRootCommand() *cobra.Command {
 		newSolveCommand(g),
 		newPlaceCommand(g),
 		newGuardianCommand(),
-	// commands
 	)
 	return root
 }

@@ -79,10 +79,23 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Damaged is the error for a file that cannot be trusted.
-func Damaged(path string, cause error) error {
+// Remove deletes a file, if the folder has it.
+func (d *Dir) Remove(name string) error { return os.RemoveAll(filepath.Join(d.Path, name)) }
+
+var errNewer = errors.New("from a newer meshd")
+
+// NewerFormat is the error for data that this build is too old to read.
+func NewerFormat(found, known int) error {
+	return fmt.Errorf("it has format %d, %w; this one reads up to %d", found, errNewer, known)
+}
+
+// Unreadable is the error for a file that is damaged, or has a NewerFormat.
+func Unreadable(path string, cause error) error {
+	if errors.Is(cause, errNewer) {
+		return api.Errorf(api.CodeFailed, "%s has been left as it is: %v, so upgrade it", path, cause)
+	}
 	return api.Errorf(api.CodeFailed,
-		"%s is damaged (%v) and has been left as it is; move its folder aside and join again with --join", path, cause)
+		"%s is damaged (%v) and has been left as it is; move the data folder aside, then join again with --join or restore a backup", path, cause)
 }
 
 // envelope wraps each small file.
@@ -114,24 +127,23 @@ func Read[T any](d *Dir, name string) (value T, err error) {
 	path := filepath.Join(d.Path, name)
 	file, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return value, Damaged(path, errMissing)
+		return value, Unreadable(path, errMissing)
 	}
 	if err != nil {
 		return value, err
 	}
 	var wrapped envelope
 	if err := json.Unmarshal(file, &wrapped); err != nil {
-		return value, Damaged(path, err)
+		return value, Unreadable(path, err)
 	}
 	if wrapped.Format > Format {
-		return value, api.Errorf(api.CodeFailed,
-			"%s has format %d, from a newer meshd, and has been left as it is; this one reads up to %d, so upgrade it", path, wrapped.Format, Format)
+		return value, Unreadable(path, NewerFormat(wrapped.Format, Format))
 	}
 	if wrapped.Checksum != crc32.ChecksumIEEE(wrapped.Data) {
-		return value, Damaged(path, errors.New("its checksum is wrong"))
+		return value, Unreadable(path, errors.New("its checksum is wrong"))
 	}
 	if err := json.Unmarshal(wrapped.Data, &value); err != nil {
-		return value, Damaged(path, err)
+		return value, Unreadable(path, err)
 	}
 	return value, nil
 }

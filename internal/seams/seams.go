@@ -16,6 +16,29 @@ type Seams struct {
 	Observe func(transport.Message)
 	// WallClock is what the leader writes into entries for people to read.
 	WallClock func() time.Time
+	// Disk is called before each write. It may take its time, and an error fails the write.
+	Disk func(Write) error
+	// SnapshotEntries, if set, is how many entries go between snapshots, and how
+	// many are kept behind one, so that a short test sees some.
+	SnapshotEntries uint64
+}
+
+// Write is a kind of write to disk.
+type Write uint8
+
+// The kinds of write.
+const (
+	WriteLog Write = iota
+	WriteVote
+	WriteSnapshot // each chunk of one, taken here or sent by the leader
+)
+
+// BeforeWrite consults Disk.
+func (s Seams) BeforeWrite(kind Write) error {
+	if s.Disk == nil {
+		return nil
+	}
+	return s.Disk(kind)
 }
 
 // Net returns the network to use.

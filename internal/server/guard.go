@@ -40,9 +40,7 @@ func (s *Server) countConn(_ net.Conn, state http.ConnState) {
 // guard stands before every route.
 func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 	refuse := func(status int, err *api.Error) {
-		// A stranger does not get to keep the connection, by idling or by trickling a body.
-		w.Header().Set("Connection", "close")
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+		hangUpAfter(w)
 		writeProblem(w, status, err)
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -52,6 +50,11 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 	}
 	if request.Context().Value(overLimitKey{}) != nil {
 		refuse(0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d connections; ask another", limits.Connections))
+		return
+	}
+	if path := request.URL.Path; path == "/healthz" || path == "/readyz" {
+		hangUpAfter(w)
+		s.probe(w, path)
 		return
 	}
 	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
@@ -76,6 +79,12 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		request = request.WithContext(context.WithValue(request.Context(), patienceKey{}, patience))
 	}
 	routes.mux.ServeHTTP(&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}, request)
+}
+
+// hangUpAfter keeps a stranger from holding the connection, by idling or by trickling a body.
+func hangUpAfter(w http.ResponseWriter) {
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 }
 
 // patienceOf leaves time for the refusal to arrive within limits.Patience.

@@ -16,8 +16,10 @@ import (
 
 	"meshd/api"
 	"meshd/internal/auth"
+	"meshd/internal/backup"
 	"meshd/internal/limits"
 	"meshd/internal/membership"
+	"meshd/internal/metrics"
 	"meshd/internal/placement"
 	"meshd/internal/state"
 	"meshd/internal/transport"
@@ -35,6 +37,8 @@ type Parts struct {
 	Members *membership.Service
 	Store   *state.Store
 	Solver  *placement.Service
+	Backups *backup.Service
+	Metrics *metrics.Metrics
 }
 
 // Server answers on a node's port.
@@ -90,6 +94,7 @@ func (s *Server) Ready(parts Parts) {
 	r.mux.HandleFunc("/", r.noRoute)
 	r.registerNodes()
 	r.registerLocks()
+	r.registerOperations()
 	r.registerSolve()
 	s.routes.Store(r)
 }
@@ -139,7 +144,9 @@ func route[Input, Body any](r *routes, operation huma.Operation, handle func(con
 func waitingRoute[Input, Body any](r *routes, operation huma.Operation, handle func(context.Context, *Input) (Body, error)) {
 	operation.DefaultStatus, operation.MaxBodyBytes, operation.BodyReadTimeout = http.StatusOK, limits.RequestBytes, bodyTime
 	huma.Register(r.api, operation, func(ctx context.Context, input *Input) (*reply[Body], error) {
+		began := time.Now()
 		body, err := handle(ctx, input)
+		r.Metrics.Answered(operation.OperationID, began, err)
 		if err != nil {
 			return nil, problemFor(err)
 		}

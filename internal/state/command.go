@@ -49,6 +49,8 @@ type command struct {
 	Admit   *admit           `msgpack:"ad,omitempty"`
 	Dismiss *dismiss         `msgpack:"ds,omitempty"`
 	Retire  transport.NodeID `msgpack:"rt,omitempty"`
+
+	Audit bool `msgpack:"au,omitempty"`
 }
 
 // fingerprint tells a retry from another request under the same key.
@@ -75,6 +77,7 @@ type outcome struct {
 	Queued bool             `msgpack:"q,omitempty"`
 	Over   bool             `msgpack:"o,omitempty"` // the grant with this Fence has ended since
 	Node   transport.NodeID `msgpack:"n,omitempty"`
+	Index  uint64           `msgpack:"i,omitempty"`
 }
 
 func (o outcome) encode() []byte { return codec.MustMarshal(o) }

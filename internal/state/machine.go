@@ -5,11 +5,12 @@
 package state
 
 import (
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"meshd/api"
+	"meshd/clock"
 	"meshd/consensus"
 	"meshd/dmutex"
 	"meshd/internal/codec"
@@ -24,13 +25,17 @@ type Machine struct {
 	// Queries that wait for a change watch these; they are not replicated.
 	requestWatch map[RequestID]chan struct{}
 	memberWatch  chan struct{}
+	entryWatch   chan struct{} // nil while nobody waits
+
+	audits []audit
 }
 
 // replicated is everything that is the same on every replica.
 type replicated struct {
 	index   uint64
 	now     dmutex.Now
-	members []Member // in order of joining; replaced, never changed
+	lamport clock.Time // of the latest command
+	members []Member   // in order of joining; replaced, never changed
 	locks   *dmutex.Table
 	memory  *memory
 }
@@ -52,7 +57,7 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 			return nil, err
 		}
 		if commands[i].Version > commandVersion {
-			return nil, fmt.Errorf("a command has version %d, from a newer meshd; upgrade this node", commands[i].Version)
+			return nil, consensus.NewerFormat(commands[i].Version, commandVersion)
 		}
 	}
 
@@ -64,10 +69,30 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	m.absorbLockChanges()
 	results := make([][]byte, len(commands))
 	for i := range commands {
+		m.lamport = entry.Commands[i].Stamp
 		results[i] = m.execute(&commands[i])
 		m.absorbLockChanges()
 	}
+	if slices.ContainsFunc(commands, func(c command) bool { return c.Audit }) {
+		m.takeAudit()
+	}
+	m.wakeEntryWatch()
 	return results, nil
+}
+
+// nextEntry returns a channel that is closed when the state next changes.
+func (m *Machine) nextEntry() <-chan struct{} {
+	if m.entryWatch == nil {
+		m.entryWatch = make(chan struct{})
+	}
+	return m.entryWatch
+}
+
+func (m *Machine) wakeEntryWatch() {
+	if m.entryWatch != nil {
+		close(m.entryWatch)
+		m.entryWatch = nil
+	}
 }
 
 // Timer returns mesh time, and the next deadline of a lease or a wait.
@@ -113,6 +138,8 @@ func (m *Machine) perform(c *command) outcome {
 		return m.dismiss(c.Dismiss)
 	case c.Retire != "":
 		return m.retire(c.Retire)
+	case c.Audit:
+		return outcome{Index: m.index}
 	}
 	return failure(api.Errorf(api.CodeInvalid, "the command asks for nothing"))
 }

@@ -16,6 +16,8 @@ import (
 
 // stutteringLog applies every command twice, as a retry after an unknown outcome does.
 type stutteringLog struct {
+	Log // for what these tests never call
+
 	machine *Machine
 	now     time.Duration
 	index   uint64

@@ -15,7 +15,10 @@ type query struct {
 	// Verdict waits until an acquire is no longer queued.
 	Verdict *RequestID `msgpack:"v,omitempty"`
 	// Gone waits until a member has departed.
-	Gone transport.NodeID `msgpack:"g,omitempty"`
+	Gone  transport.NodeID `msgpack:"g,omitempty"`
+	Index bool             `msgpack:"i,omitempty"`
+	// Hash waits for the audit at an index.
+	Hash uint64 `msgpack:"h,omitempty"`
 }
 
 // Query answers a read.
@@ -32,6 +35,10 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 		return json.Marshal(locks) // the API's types have JSON names only
 	case q.Verdict != nil:
 		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchRequest(*q.Verdict) })
+	case q.Index:
+		return outcome{Index: m.Gauges().Index}.encode(), nil
+	case q.Hash != 0:
+		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchAudit(q.Hash) })
 	case q.Gone != "":
 		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchDeparture(q.Gone) })
 	}

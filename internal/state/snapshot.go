@@ -8,6 +8,8 @@ import (
 	"io"
 	"time"
 
+	"meshd/clock"
+	"meshd/consensus"
 	"meshd/dmutex"
 	"meshd/internal/codec"
 )
@@ -34,6 +36,7 @@ type header struct {
 	Index     uint64          `msgpack:"i"`
 	Elapsed   time.Duration   `msgpack:"e"`
 	UnixMilli int64           `msgpack:"w"`
+	Lamport   clock.Time      `msgpack:"l"`
 	Locks     dmutex.Counters `msgpack:"c"`
 }
 
@@ -55,7 +58,7 @@ func (m *Machine) Snapshot() func(io.Writer) error {
 func (r *replicated) image() image {
 	locks := r.locks.Image()
 	return image{
-		header:  header{Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Locks: locks.Counters},
+		header:  header{Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Lamport: r.lamport, Locks: locks.Counters},
 		members: r.members, locks: locks, records: r.memory.records,
 	}
 }
@@ -99,6 +102,7 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 	}
 	clear(m.requestWatch)
 	m.wakeMemberWatch()
+	m.wakeEntryWatch()
 	return nil
 }
 
@@ -112,9 +116,9 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 		return r, errors.New("the snapshot has no header")
 	}
 	if head.Version > snapshotVersion {
-		return r, fmt.Errorf("the snapshot has format %d, from a newer meshd; this one reads up to %d", head.Version, snapshotVersion)
+		return r, consensus.NewerFormat(head.Version, snapshotVersion)
 	}
-	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, memory: newMemory()}
+	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, lamport: head.Lamport, memory: newMemory()}
 	var leases []*dmutex.Lease
 	var requests []*dmutex.Request
 	for {

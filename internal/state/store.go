@@ -13,6 +13,7 @@ type Log interface {
 	Propose(ctx context.Context, command []byte) ([]byte, error)
 	Read(ctx context.Context, query []byte) ([]byte, error)
 	Watch(ctx context.Context, query []byte) ([]byte, error)
+	ReadFrom(ctx context.Context, replica transport.NodeID, query []byte) ([]byte, error)
 }
 
 // Store checks requests and turns them into commands and queries. Each call

@@ -16,6 +16,7 @@ const (
 	KindRaft               // Raft's streams
 	KindCall               // forwarded requests and membership calls
 	KindSolver             // problems, rounds and answers
+	KindBackup             // a backup on its way from the leader
 	kindCount
 )
 
@@ -29,7 +30,7 @@ func Kinds() []Kind {
 }
 
 func (k Kind) String() string {
-	return [kindCount]string{"join", "gossip", "raft", "call", "solver"}[k]
+	return [kindCount]string{"join", "gossip", "raft", "call", "solver", "backup"}[k]
 }
 
 // Message describes one message to Config.Observe.

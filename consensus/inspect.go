@@ -1,0 +1,140 @@
+package consensus
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"meshd/internal/datadir"
+)
+
+// unfinishedSuffix marks a snapshot that was still being written.
+const unfinishedSuffix = ".tmp"
+
+// Position is a place in the log.
+type Position struct{ Index, Term uint64 }
+
+// Replay loads a stopped node's state into machine, uncommitted entries included,
+// and returns the end of its log. It changes nothing.
+func Replay(dir string, machine Machine) (Position, error) {
+	replica := &fsm{machine: machine, fail: func(error) {}}
+	return inspect(dir, machine, func(log *raft.Log) error {
+		if log.Type == raft.LogCommand {
+			replica.Apply(log)
+		}
+		return replica.broken
+	})
+}
+
+// inspect restores the newest snapshot into machine and visits the entries after
+// it, before anything is opened for writing. Raft itself would fall back to an
+// older snapshot without a word, and panic on a gap in the log.
+func inspect(dir string, machine Machine, visit func(*raft.Log) error) (Position, error) {
+	end, err := loadSnapshot(dir, machine)
+	if err != nil {
+		return end, err
+	}
+	path := filepath.Join(dir, datadir.LogFile)
+	if err := readLog(path, &end, visit); err != nil {
+		return end, datadir.Unreadable(path, err)
+	}
+	return end, nil
+}
+
+func loadSnapshot(dir string, machine Machine) (Position, error) {
+	folder := filepath.Join(dir, datadir.SnapshotsDir)
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Position{}, nil
+	}
+	if err != nil {
+		return Position{}, err
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, len(entries)+1, hclog.NewNullLogger())
+	if err != nil {
+		return Position{}, err
+	}
+	listed, err := snapshots.List()
+	if err != nil || len(listed) == 0 && !slices.ContainsFunc(entries, holdsSnapshot(folder)) {
+		return Position{}, err
+	}
+	for _, entry := range entries {
+		if holdsSnapshot(folder)(entry) && !slices.ContainsFunc(listed, func(meta *raft.SnapshotMeta) bool { return meta.ID == entry.Name() }) {
+			return Position{}, datadir.Unreadable(filepath.Join(folder, entry.Name()), errors.New("its meta.json cannot be read"))
+		}
+	}
+	newest := listed[0]
+	_, source, err := snapshots.Open(newest.ID)
+	if err == nil {
+		err = errors.Join(machine.Restore(bufio.NewReader(source)), source.Close())
+	}
+	if err != nil {
+		return Position{}, datadir.Unreadable(filepath.Join(folder, newest.ID), err)
+	}
+	return Position{Index: newest.Index, Term: newest.Term}, nil
+}
+
+// holdsSnapshot passes over what a crash leaves of a snapshot being written or deleted.
+func holdsSnapshot(folder string) func(fs.DirEntry) bool {
+	return func(entry fs.DirEntry) bool {
+		_, err := os.Stat(filepath.Join(folder, entry.Name(), "meta.json"))
+		return err == nil && !strings.HasSuffix(entry.Name(), unfinishedSuffix)
+	}
+}
+
+// readLog moves end past each entry that follows it. bbolt panics on a damaged
+// page, and when opened for writing does so in a goroutine where nobody can recover.
+func readLog(path string, end *Position, visit func(*raft.Log) error) (err error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("a page cannot be read: %v", fault)
+		}
+	}()
+	bolt, err := raftboltdb.New(boltOptions(path, true))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = bolt.Close() }()
+	term, err := bolt.GetUint64(currentTermKey)
+	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return err
+	}
+	first, firstErr := bolt.FirstIndex()
+	last, lastErr := bolt.LastIndex()
+	if err := errors.Join(firstErr, lastErr); err != nil {
+		return err
+	}
+	covered := end.Index
+	end.Term = max(end.Term, term)
+	for index := min(max(first, 1), covered+1); index <= last; index++ {
+		var log raft.Log
+		err := bolt.GetLog(index, &log)
+		if errors.Is(err, raft.ErrLogNotFound) && index <= covered {
+			continue // installing a snapshot leaves a gap behind it
+		}
+		if err == nil && log.Type == raft.LogCommand {
+			err = checkEntry(log.Data)
+		}
+		if err == nil && index > covered {
+			end.Index, err = index, visit(&log)
+		}
+		if err != nil {
+			return fmt.Errorf("entry %d: %w", index, err)
+		}
+	}
+	return nil
+}
