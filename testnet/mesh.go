@@ -175,7 +175,13 @@ func (m *Mesh) Followers() []*Node {
 // none it may use any node, as a user's client would.
 func (m *Mesh) Client(nodes ...*Node) *client.Client {
 	m.t.Helper()
-	c, err := client.New(client.Config{Addrs: m.addrsOrAll(nodes), Secret: m.Secret, Fixed: len(nodes) > 0})
+	return m.client(client.Config{}, nodes)
+}
+
+func (m *Mesh) client(config client.Config, nodes []*Node) *client.Client {
+	m.t.Helper()
+	config.Addrs, config.Secret, config.Fixed = m.addrsOrAll(nodes), m.Secret, len(nodes) > 0
+	c, err := client.New(config)
 	if err != nil {
 		m.t.Fatalf("testnet: %v", err)
 	}
