@@ -48,7 +48,7 @@ const (
 	MinSecretChars = 16
 
 	Connections = 16_384 // API connections to one node
-	Handshakes  = 1024   // connections that have not yet said what they are
+	Handshakes  = 1024   // connections that have not yet said what they are; as many again may owe the token
 
 	// HandshakeTime is how long a connection may take to say what it is.
 	HandshakeTime = 5 * time.Second

@@ -4,12 +4,15 @@ import "time"
 
 // Problems. Input past one of these is refused.
 const (
-	ProblemFileBytes = 32 << 20
+	ProblemFileBytes = 64 << 20
 	MaxVariables     = 1_000_000
 	MaxDomainValues  = 65_536
 	MaxFactors       = 2_000_000
 	MaxProblemSize   = 20_000_000 // variables' values, factors' variables and table entries, added up
 	MaxGroupTasks    = 1000       // in one `together` or `apart`, which is a factor for each pair
+
+	// SolveRequestBytes, an HTTP body, leaves room for JSON's escapes and for an assignment to start from.
+	SolveRequestBytes = 4 * ProblemFileBytes
 )
 
 // DPOP, for each connected component. Past these, `auto` searches instead.

@@ -16,11 +16,7 @@ import (
 	"meshd/internal/placement"
 )
 
-const (
-	eventStreamType = "text/event-stream"
-	// solveBodyBytes leaves room for JSON's escapes and for an assignment to start from.
-	solveBodyBytes = 4 * limits.ProblemFileBytes
-)
+const eventStreamType = "text/event-stream"
 
 type solveInput struct{ Body api.SolveRequest }
 
@@ -29,7 +25,7 @@ func (r *routes) registerSolve() {
 	schemas.RegisterTypeAlias(reflect.TypeFor[json.Number](), reflect.TypeFor[float64]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Value](), reflect.TypeFor[json.RawMessage]())
 	op := operation("solve", http.MethodPost, "/v1/solve", "Solve a problem across the live nodes; needs no quorum")
-	op.MaxBodyBytes, op.BodyReadTimeout = solveBodyBytes, bodyTime
+	op.MaxBodyBytes, op.BodyReadTimeout = limits.SolveRequestBytes, bodyTime
 	op.Responses = map[string]*huma.Response{"200": {
 		Description: "Server-sent events: `progress` a few times a second, then `result`, each with the best answer; or `error`, with a problem",
 		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: schemas.Schema(reflect.TypeFor[api.SolveResult](), true, "")}},
