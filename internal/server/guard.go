@@ -16,23 +16,27 @@ import (
 )
 
 type (
+	connKey      struct{}
 	overLimitKey struct{}
 	patienceKey  struct{}
 )
 
-func (s *Server) admitConn(ctx context.Context, _ net.Conn) context.Context {
+func (s *Server) admitConn(ctx context.Context, conn net.Conn) context.Context {
+	ctx = context.WithValue(ctx, connKey{}, conn)
 	if s.conns.Load() >= limits.Connections {
 		return context.WithValue(ctx, overLimitKey{}, true)
 	}
 	return ctx
 }
 
-func (s *Server) countConn(_ net.Conn, state http.ConnState) {
+func (s *Server) countConn(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.conns.Add(1)
+		s.strangers.Enter(conn)
 	case http.StateClosed, http.StateHijacked:
 		s.conns.Add(-1)
+		s.strangers.Leave(conn)
 	default:
 	}
 }
@@ -63,6 +67,9 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		refuse(http.StatusUnauthorized, api.Errorf(api.CodeDenied,
 			"wrong secret or token; use the secret that `meshd invite` prints there, or send `Authorization: Bearer $(meshd token)`"))
 		return
+	}
+	if conn, ok := request.Context().Value(connKey{}).(net.Conn); ok {
+		s.strangers.Leave(conn)
 	}
 	routes := s.routes.Load()
 	if routes == nil {

@@ -49,6 +49,7 @@ type Server struct {
 	http      *http.Server
 	routes    atomic.Pointer[routes] // nil while the node is still joining
 	conns     atomic.Int64
+	strangers transport.Lobby // connections that have not shown the token
 	stopping  context.Context // ends when calls that are still waiting must give up
 	stop      context.CancelFunc
 	serving   sync.WaitGroup
@@ -73,6 +74,8 @@ func Start(t *transport.Transport, token auth.Token, logger *slog.Logger) *Serve
 		ErrorLog:    slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return s.stopping },
 		ConnContext: s.admitConn, ConnState: s.countConn,
+		// Or `OPTIONS *` would be answered, and its connection kept, without passing the guard.
+		DisableGeneralOptionsHandler: true,
 	}
 	s.serving.Go(func() { _ = s.http.Serve(t.API()) }) // ends only when closed
 	return s

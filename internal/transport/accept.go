@@ -1,13 +1,11 @@
 package transport
 
 import (
-	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"meshd/internal/auth"
@@ -20,7 +18,7 @@ const (
 )
 
 func (t *Transport) acceptConnections() {
-	var strangers lobby
+	var strangers Lobby
 	for {
 		raw, err := t.port.tcp.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -30,13 +28,13 @@ func (t *Transport) acceptConnections() {
 			time.Sleep(acceptRetryPause)
 			continue
 		}
-		leaveLobby := strangers.enter(raw)
+		strangers.Enter(raw)
 		identify := func() {
 			keep := afterClose(t, raw)
 			_ = raw.SetDeadline(time.Now().Add(limits.HandshakeTime))
 			serve, err := t.identify(raw)
 			_ = raw.SetDeadline(time.Time{})
-			leaveLobby()
+			strangers.Leave(raw)
 			keep()
 			if err != nil {
 				_ = raw.Close()
@@ -81,27 +79,6 @@ func (t *Transport) identify(raw net.Conn) (serve func(), err error) {
 // afterClose closes raw along with the transport, until stop is called.
 func afterClose(t *Transport, raw net.Conn) (stop func() bool) {
 	return context.AfterFunc(t.ctx, func() { _ = raw.Close() })
-}
-
-// lobby bounds the connections that have not identified themselves. The oldest
-// makes room, so that stalled ones cannot keep a real peer out.
-type lobby struct {
-	mu      sync.Mutex
-	waiting list.List
-}
-
-func (l *lobby) enter(raw net.Conn) (leave func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.waiting.Len() >= limits.Handshakes {
-		_ = l.waiting.Remove(l.waiting.Front()).(net.Conn).Close()
-	}
-	place := l.waiting.PushBack(raw)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.waiting.Remove(place)
-	}
 }
 
 // replayConn gives back the byte that identify read.

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"meshd/internal/auth"
+	"meshd/internal/limits"
+)
+
+// fakeConn reports its end to the server, as net/http would.
+type fakeConn struct {
+	net.Conn
+
+	server *Server
+	closed bool
+}
+
+func (c *fakeConn) Close() error {
+	c.closed = true
+	c.server.conns.Add(-1)
+	return nil
+}
+
+// connect opens a connection, and returns a function that sends a request with the token.
+func connect(t *testing.T, s *Server) (conn *fakeConn, ask func() string) {
+	conn = &fakeConn{server: s}
+	ctx := s.admitConn(t.Context(), conn)
+	s.countConn(conn, http.StateNew)
+	return conn, func() string {
+		request := &http.Request{Host: "localhost", RemoteAddr: "127.0.0.1:1", URL: &url.URL{Path: "/v1/status"}, Header: http.Header{}}
+		request.Header.Set("Authorization", "Bearer "+s.token.Reveal())
+		reply := httptest.NewRecorder()
+		s.guard(reply, request.WithContext(ctx))
+		return reply.Body.String()
+	}
+}
+
+// pastTheGuard is what a server with no routes yet tells those whom it lets in.
+const pastTheGuard = "still starting"
+
+func TestConnectionsAreBounded(t *testing.T) {
+	s := &Server{token: auth.NewSecret().Token()}
+	for i := range limits.Connections {
+		if _, ask := connect(t, s); !strings.Contains(ask(), pastTheGuard) {
+			t.Fatalf("connection %d got %s", i, ask())
+		}
+	}
+	extra, ask := connect(t, s)
+	if reply := ask(); !strings.Contains(reply, "limit of 16384 connections") {
+		t.Fatalf("one more got %s", reply)
+	}
+	s.countConn(extra, http.StateClosed)
+	s.countConn(new(fakeConn), http.StateClosed)
+	if _, ask := connect(t, s); !strings.Contains(ask(), pastTheGuard) {
+		t.Fatalf("with room again: %s", ask())
+	}
+}
+
+func TestStalledStrangersDoNotUseUpTheConnections(t *testing.T) {
+	s := &Server{token: auth.NewSecret().Token()}
+	regular, ask := connect(t, s)
+	ask()
+	for range limits.Connections {
+		connect(t, s)
+	}
+	if _, ask := connect(t, s); !strings.Contains(ask(), pastTheGuard) || regular.closed {
+		t.Fatalf("a new client got %s; an earlier one was closed: %v", ask(), regular.closed)
+	}
+}
