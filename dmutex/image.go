@@ -1,8 +1,10 @@
 package dmutex
 
 import (
+	"errors"
 	"fmt"
 	"iter"
+	"math"
 
 	"github.com/tidwall/btree"
 
@@ -31,6 +33,9 @@ func (i Image) Requests() iter.Seq2[uint64, *Request] { return i.requests.Scan }
 
 // FromImage rebuilds a table from what an Image yielded.
 func FromImage(counters Counters, leases []*Lease, requests []*Request) (*Table, error) {
+	if counters.Fence > math.MaxInt64 || counters.Serial > math.MaxInt64 {
+		return nil, errors.New("the lock counters are higher than any mesh can have counted")
+	}
 	t := New(counters)
 	serials := map[uint64]bool{0: true}
 	fresh := func(serial uint64) bool {
@@ -54,7 +59,8 @@ func FromImage(counters Counters, leases []*Lease, requests []*Request) (*Table,
 	}
 	for _, request := range requests {
 		if t.lease(request.Want.Lease) == nil || !fresh(request.Serial) || t.Find(request.ID) != nil ||
-			request.Fence > counters.Fence || t.Grant(request.Fence) != nil || !isClean(request.Want.Names) {
+			request.Fence > counters.Fence || t.Grant(request.Fence) != nil || !isClean(request.Want.Names) ||
+			request.Held() && t.names.anyHeld(request) {
 			return nil, fmt.Errorf("lock request %d is listed wrongly", request.Serial)
 		}
 		t.add(request)

@@ -2,6 +2,7 @@ package dmutex
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 )
@@ -47,6 +48,11 @@ func (x nameIndex) remove(request *Request) {
 			delete(x.queues, name)
 		}
 	}
+}
+
+// anyHeld reports whether a request conflicts with one that is held.
+func (x nameIndex) anyHeld(request *Request) bool {
+	return slices.ContainsFunc(request.Want.Names, func(name string) bool { return x.queues[name] != nil && x.queues[name].holder != 0 })
 }
 
 // blockers yields, for each name of a request that cannot be granted now, the

@@ -51,6 +51,9 @@ func (t *Table) Acquire(id RequestID, want Want, wait time.Duration) (*Request, 
 	if _, err := t.liveLease(want.Lease); err != nil {
 		return nil, err
 	}
+	if !isClean(want.Names) { // the table could not release such a request, nor be restored with it
+		return nil, api.Errorf(api.CodeInvalid, "a lock's names must be sorted, distinct and in their plain spelling")
+	}
 	request := &Request{Want: want, ID: id, Serial: t.nextSerial(), SinceMilli: t.now.UnixMilli}
 	switch {
 	case !t.blocked(request):
