@@ -43,6 +43,10 @@ type proposal struct {
 	done   chan struct{}
 }
 
+func newLeadership(ctx context.Context, term uint64, now time.Duration) *leadership {
+	return &leadership{ctx: ctx, term: term, began: time.Now(), beganAt: now, proposals: make(chan *proposal, limits.PendingCommands)}
+}
+
 func (l *leadership) elapsed() time.Duration { return l.beganAt + time.Since(l.began) }
 
 // Leading returns a context that ends when this node stops leading, and the
@@ -82,7 +86,7 @@ func (n *Node) startLeading() (stop func()) {
 		}
 		// The barrier has applied all earlier entries, so the clock goes on from the last.
 		now, _, _ := n.config.Machine.Timer()
-		l := &leadership{ctx: ctx, term: term, began: time.Now(), beganAt: now, proposals: make(chan *proposal, limits.PendingCommands)}
+		l := newLeadership(ctx, term, now)
 		n.leading.Store(l)
 		n.route.stir()
 		n.commitProposals(l)

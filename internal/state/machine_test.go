@@ -43,10 +43,10 @@ type fixture struct {
 	*Store
 	*stutteringLog
 
-	t *testing.T
+	t testing.TB
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t testing.TB) fixture {
 	log := &stutteringLog{machine: NewMachine()}
 	return fixture{NewStore(log), log, t}
 }
@@ -142,7 +142,7 @@ func TestRenewalIsNeverAnsweredFromMemory(t *testing.T) {
 	f.expect(err, api.CodeLost)
 }
 
-func busyFixture(t *testing.T) fixture {
+func busyFixture(t testing.TB) fixture {
 	f := newFixture(t)
 	f.expect(f.Admit(t.Context(), Member{ID: "1", Name: "one", Labels: []string{"gpu="}}, ""), nil)
 	_, _ = f.lock("held", f.lease("a"), "x", "y")

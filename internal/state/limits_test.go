@@ -1,0 +1,105 @@
+package state
+
+import (
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"meshd/api"
+	"meshd/dmutex"
+	"meshd/internal/limits"
+)
+
+func (f fixture) expectLimit(err error, code api.Code, limit string) {
+	f.t.Helper()
+	if f.expect(err, code); !strings.Contains(err.Error(), limit) {
+		f.t.Fatalf("%q does not say %q", err, limit)
+	}
+}
+
+func TestStateIsBounded(t *testing.T) {
+	f := newFixture(t)
+	holder, waiter := f.lease("holder"), f.lease("waiter")
+	fence, err := f.lock("held", holder, "held")
+	f.expect(err, nil)
+	// The waiters share one reason, so the test needs none of the memory that they count for.
+	large := dmutex.Want{Lease: waiter, Names: []string{"held"}, Reason: strings.Repeat("x", 1<<20)}
+	for f.machine.locks.Size().Bytes <= limits.StateBytes {
+		f.expect(f.machine.checkRoom(), nil)
+		_, err := f.machine.locks.Acquire(RequestIDFor(""), large, time.Hour)
+		f.expect(err, nil)
+	}
+	_, err = f.lock("refused", holder, "x")
+	f.expectLimit(err, api.CodeBusy, "limit of 1024 MiB")
+	_, err = f.NewLease(t.Context(), RequestIDFor(""), api.LeaseRequest{TTLMillis: 1000})
+	f.expectLimit(err, api.CodeBusy, "limit of 1024 MiB")
+
+	_, err = f.Renew(t.Context(), holder)
+	f.expect(err, nil)
+	f.expect(f.Release(t.Context(), RequestIDFor(""), api.ReleaseRequest{Lease: holder, Fence: fence}), nil)
+	f.expect(f.EndLease(t.Context(), RequestIDFor(""), waiter), nil)
+	_, err = f.lock("with room again", holder, "x")
+	f.expect(err, nil)
+}
+
+func TestMembersAreBounded(t *testing.T) {
+	f := newFixture(t)
+	for range limits.Members - 1 {
+		f.machine.members = append(f.machine.members, Member{Name: strconv.Itoa(len(f.machine.members))})
+	}
+	f.expect(f.Admit(t.Context(), Member{ID: "last", Name: "last"}, ""), nil)
+	f.expectLimit(f.Admit(t.Context(), Member{ID: "extra", Name: "extra"}, ""), api.CodeInvalid, "limit of 1024 members")
+}
+
+func TestRememberedBytesAreBounded(t *testing.T) {
+	m, large := newMemory(), make([]byte, 1<<20)
+	for i := range limits.RememberedBytes/len(large) + 1 {
+		m.remember(RequestIDFor(strconv.Itoa(i)), anyRequest, 0, large)
+	}
+	m.forgetOld(0)
+	_, first := m.recall(RequestIDFor("0"), anyRequest)
+	_, second := m.recall(RequestIDFor("1"), anyRequest)
+	if first || !second {
+		t.Fatalf("only the oldest should be forgotten; remembered: %v, %v", first, second)
+	}
+}
+
+func liveHeapBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestStateIsLevelAfterTenTimesTheUsualRun(t *testing.T) {
+	const usualRun, cyclesRemembered = 1000, 100
+	f := newFixture(t)
+	run := func(cycles int) (heapBytes, snapshotBytes int) {
+		for range cycles {
+			f.now += limits.RequestMemory / cyclesRemembered
+			name := fmt.Sprintf("%08d", f.index)
+			holder, waiter := f.lease("holder "+name), f.lease("waiter "+name)
+			fence, err := f.lock("hold "+name, holder, name)
+			f.expect(err, nil)
+			id := RequestIDFor("wait " + name)
+			_, err = f.propose(t.Context(), command{Request: id, Acquire: &acquire{Want: dmutex.Want{Lease: waiter, Names: []string{name}}, Wait: time.Hour}})
+			f.expect(err, nil)
+			f.machine.watchRequest(id)
+			f.expect(f.Release(t.Context(), RequestIDFor(""), api.ReleaseRequest{Lease: holder, Fence: fence}), nil)
+			f.expect(f.EndLease(t.Context(), RequestIDFor(""), holder), nil)
+			f.expect(f.EndLease(t.Context(), RequestIDFor(""), waiter), nil)
+		}
+		return liveHeapBytes(), len(f.snapshot())
+	}
+	heapBefore, snapshotBefore := run(usualRun)
+	heapAfter, snapshotAfter := run(10 * usualRun)
+	t.Logf("heap %d, then %d bytes; snapshot %d, then %d", heapBefore, heapAfter, snapshotBefore, snapshotAfter)
+	const allowedBytesPerCycle = 16
+	if heapAfter-heapBefore > allowedBytesPerCycle*10*usualRun || snapshotAfter > snapshotBefore*11/10 {
+		t.Error("the state grows with the number of cycles")
+	}
+}
