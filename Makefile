@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test lint docs install clean
+.PHONY: build demo test fuzz soak chaos lint docs install clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
@@ -14,6 +14,25 @@ demo: build
 
 test:
 	go test $(RACE) ./...
+
+# Takes SEEDS, FOR, WORKLOADS, FAULTS and PARALLEL; see docs/chaos.md.
+chaos:
+	go run ./testnet/chaos/runner -seeds='$(SEEDS)' -workloads='$(WORKLOADS)' -faults='$(FAULTS)' \
+		$(if $(FOR),-for='$(FOR)') $(if $(PARALLEL),-parallel='$(PARALLEL)')
+
+# Go fuzzes one target at a time.
+FUZZTIME ?= 8s
+fuzz:
+	@set -e; for file in $$(find . -name fuzz_test.go); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			echo "$$target in $$(dirname $$file)"; \
+			go test $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; \
+		done; \
+	done
+
+# Checks, in over four minutes, that memory, goroutines and disk are level.
+soak:
+	go test ./systemtest -count=1 -v -run TestLongRunIsLevel -soak
 
 lint: $(GOLANGCI_LINT)
 	go vet ./...

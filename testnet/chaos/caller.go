@@ -1,0 +1,105 @@
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/auth"
+)
+
+const (
+	// Both are short, so that faults cause many retries and unknown outcomes.
+	attemptTime = 700 * time.Millisecond
+	callTime    = 2 * time.Second
+
+	retryPause = 30 * time.Millisecond
+)
+
+// caller speaks the HTTP API itself. The Go client renews, cancels and hides late
+// grants on its own, and a model has to see every call.
+type caller struct {
+	stage *stage
+	http  *http.Client
+	token string
+	at    atomic.Int64 // which node to ask
+}
+
+func newCaller(s *stage, home int) *caller {
+	secret, err := auth.ParseSecret(s.mesh.Secret)
+	if err != nil {
+		s.scope.Fatalf("%v", err)
+	}
+	c := &caller{stage: s, token: secret.Token().Reveal(), http: &http.Client{
+		Transport: &http.Transport{DialContext: s.dialFrom(s.members[home]), DisableCompression: true},
+	}}
+	c.at.Store(int64(home))
+	s.scope.Cleanup(c.http.CloseIdleConnections)
+	return c
+}
+
+// request is one call, which a node may rightly keep waiting for wait.
+type request[Body any] struct {
+	method, path string
+	body         *Body // nil for none
+	wait         time.Duration
+}
+
+// send tries one node after another under one key, until one gives a verdict or time is up.
+func send[Reply, Body any](ctx context.Context, c *caller, r request[Body]) (reply Reply, err error) {
+	var body []byte
+	if r.body != nil {
+		if body, err = json.Marshal(r.body); err != nil {
+			return reply, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.wait+callTime)
+	defer cancel()
+	for key := rand.Text(); ctx.Err() == nil; linger(ctx, retryPause) {
+		attempt, abandon := context.WithTimeout(ctx, r.wait+attemptTime)
+		answer, err := c.attempt(attempt, r.method, r.path, key, body)
+		abandon()
+		if err == nil {
+			err = json.Unmarshal(answer, &reply)
+		}
+		if outcomeOf(err) != unknown {
+			return reply, err
+		}
+		c.at.Add(1)
+	}
+	return reply, ctx.Err()
+}
+
+func (c *caller) attempt(ctx context.Context, method, path, key string, body []byte) ([]byte, error) {
+	addrs := *c.stage.addrs.Load()
+	outgoing, err := http.NewRequestWithContext(ctx, method, "http://"+addrs[int(c.at.Load())%len(addrs)]+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	outgoing.Header.Set("Content-Type", "application/json")
+	outgoing.Header.Set(api.HeaderIdempotencyKey, key)
+	response, err := c.http.Do(outgoing)
+	if err != nil {
+		return nil, api.CodeUnavailable
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, api.CodeUnavailable
+	}
+	if response.StatusCode == http.StatusOK {
+		return answer, nil
+	}
+	problem := new(api.Error)
+	if err := json.Unmarshal(answer, problem); err != nil {
+		return nil, err
+	}
+	return nil, problem
+}

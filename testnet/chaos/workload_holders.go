@@ -1,0 +1,87 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"meshd/client"
+)
+
+func init() {
+	workloads["holders"] = func(s *stage) workload { return &holdersWorkload{history: history[lockOp]{stage: s}} }
+}
+
+// holdersWorkload works on resources under the Go client's locks, one or two names at a time.
+type holdersWorkload struct {
+	history[lockOp]
+
+	resources [4]resource
+}
+
+func (*holdersWorkload) workers() int { return 5 }
+
+func (h *holdersWorkload) round(ctx context.Context, w *worker) (progress bool) {
+	var lease *client.Lease
+	op := lockOp{Kind: callStart, Owner: w.name, TTL: pick(w.random, time.Second, 2*time.Second)}
+	if w.proving {
+		op.TTL = client.DefaultTTL
+	}
+	started := h.record(w, op, func(*lockOp) (err error) {
+		lease, err = w.client.NewLease(ctx, client.LeaseOptions{Owner: w.name, TTL: op.TTL})
+		return err
+	})
+	if started.Outcome != done {
+		return false
+	}
+	for range cyclesPerLease {
+		if progress = h.visit(ctx, w, lease); !progress || w.proving {
+			break
+		}
+	}
+	h.record(w, lockOp{Kind: callEnd, Owner: w.name}, func(*lockOp) error { return lease.Close(ctx) })
+	return progress
+}
+
+func (h *holdersWorkload) visit(ctx context.Context, w *worker, lease *client.Lease) bool {
+	chosen := w.random.Perm(len(h.resources))[:pick(w.random, 1, 1, 2)]
+	var names []string
+	for _, i := range chosen {
+		names = append(names, fmt.Sprintf("resource-%d", i))
+	}
+	var lock *client.Lock
+	granted := h.record(w, lockOp{Kind: callAcquire, Owner: w.name, Name: fmt.Sprint(names)}, func(op *lockOp) (err error) {
+		if lock, err = lease.Acquire(ctx, client.LockOptions{Names: names, Wait: 3 * time.Second}); err == nil {
+			op.Fence = lock.Fence()
+		}
+		return err
+	})
+	if granted.Outcome != done {
+		return false
+	}
+	// Past its deadline a holder counts as frozen, which only the fence guards against.
+	live := func() bool { return lock.Context().Err() == nil && time.Now().Before(lease.Deadline()) }
+	for _, i := range chosen {
+		h.resources[i].enter(visitor{lock.Fence(), live})
+	}
+	hold := between(w.random, 0, 40*time.Millisecond)
+	if w.random.IntN(50) == 0 { // long enough to need renewals, and to meet a fault
+		hold = between(w.random, 300*time.Millisecond, 1500*time.Millisecond)
+	}
+	linger(lock.Context(), hold)
+	granted.Op.Kind = callRelease
+	return h.record(w, granted.Op, func(*lockOp) error { return lock.Release(ctx) }).Outcome == done
+}
+
+func (h *holdersWorkload) check() (err error) {
+	for i := range h.resources {
+		err = errors.Join(err, h.resources[i].violation)
+	}
+	for _, e := range h.events {
+		if e.Outcome != done && e.Outcome != unknown && e.Outcome != busy && e.Outcome != gone {
+			return errors.Join(err, fmt.Errorf("%v: %s", e.Op, e.Error))
+		}
+	}
+	return err
+}
