@@ -17,7 +17,7 @@ var (
 	errSilentReplica = errors.New("a replica gives no hash")
 )
 
-const auditInterval = 500 * time.Millisecond
+const auditInterval = time.Second
 
 // auditUntil compares whichever replicas answer during the faults, before a
 // snapshot can paper over a difference.

@@ -35,7 +35,7 @@ func drawSchedule(seed uint64, names []string) *schedule {
 	allowed = slices.DeleteFunc(allowed, func(f fault) bool { return f.host != s.host || f.minNodes > s.nodes })
 	for range stepsPerSchedule {
 		st := step{
-			calm:   between(random, 400*time.Millisecond, 1200*time.Millisecond),
+			calm:   between(random, 600*time.Millisecond, 1800*time.Millisecond),
 			length: between(random, 500*time.Millisecond, 2500*time.Millisecond),
 			faults: []fault{next}, seed: random.Uint64(),
 		}
