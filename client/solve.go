@@ -27,11 +27,12 @@ func (c *Client) Solve(ctx context.Context, problem api.SolveRequest, progress f
 	defer giveUp(nil)
 	// However long the search may take, a mesh that says nothing is given up.
 	const meshSilence = limits.SolveSilence + limits.Patience
-	silence := time.AfterFunc(meshSilence, func() {
-		giveUp(api.Errorf(api.CodeUnavailable, "no node took up the problem within %v", meshSilence))
+	takeUp := meshSilence + s.readingTime()
+	silence := time.AfterFunc(takeUp, func() {
+		giveUp(api.Errorf(api.CodeUnavailable, "no node took up the problem within %v", takeUp))
 	})
 	defer silence.Stop()
-	r := request{method: http.MethodPost, path: "/v1/solve", body: s.submission, waitUntil: s.deadline.Add(meshSilence)}
+	r := request{method: http.MethodPost, path: "/v1/solve", body: s.submission, waitUntil: s.deadline.Add(takeUp)}
 	err := c.retry(ctx, r, func(ctx context.Context, target *node) error {
 		if s.best != nil && time.Now().After(s.deadline) {
 			return nil
@@ -48,7 +49,7 @@ func (c *Client) Solve(ctx context.Context, problem api.SolveRequest, progress f
 func (c *Client) solveOn(ctx context.Context, target *node, r request, s *search, heard func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	silence := time.AfterFunc(limits.SolveSilence, cancel)
+	silence := time.AfterFunc(limits.SolveSilence+s.readingTime(), cancel)
 	defer silence.Stop()
 	stream, err := c.open(ctx, target, r)
 	if err != nil {
@@ -69,6 +70,11 @@ type search struct {
 	best            *api.SolveResult // nil until a node has reported
 	earlierRounds   int              // of the attempts before this one
 	earlierMessages int64
+}
+
+// readingTime is how long a node may say nothing while it receives and parses the problem.
+func (s *search) readingTime() time.Duration {
+	return time.Duration(len(s.problem.Text)>>20) * limits.SolveTimePerMiB
 }
 
 func (s *search) submission() []byte {

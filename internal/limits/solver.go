@@ -35,5 +35,6 @@ const (
 	SolveReportInterval = 200 * time.Millisecond // between reports of the best so far
 	SolveRollCall       = 2 * time.Second        // a node that takes longer to answer is left out
 	SolveSilence        = 15 * time.Second       // a neighbour silent for this long fails the attempt
+	SolveTimePerMiB     = time.Second            // for a node to receive and parse a problem, on top of SolveSilence
 	SolveGrace          = 2 * time.Second        // wait for the last reports, after the deadline
 )
