@@ -14,8 +14,8 @@ type message struct {
 	ID     [16]byte          `msgpack:"i"`
 	Maybe  *[16]byte         `msgpack:"y"`
 	Texts  []string          `msgpack:"s"`
-	List   []message      `msgpack:"l"`
-	Inner  *message       `msgpack:"p"`
+	List   []message         `msgpack:"l"`
+	Inner  *message          `msgpack:"p"`
 	Table  map[string]uint64 `msgpack:"m"`
 }
 
@@ -26,6 +26,7 @@ func FuzzUnmarshal(f *testing.F) {
 	}))
 	f.Add([]byte("\x81\xa1l\xdd\xff\xff\xff\xff")) // a list that claims four billion items
 	f.Add(append(bytes.Repeat([]byte("\x81\xa1p"), 100), 0xc0))
+	f.Add([]byte("\x84\xa1y\xc4\x01a\xa1y\xc0\xa1p\x80\xa1p\xc0")) // pointers that are set and then nil
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var first, second message
 		if Unmarshal(data, &first) != nil {
