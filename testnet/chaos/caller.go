@@ -12,14 +12,16 @@ import (
 
 	"meshd/api"
 	"meshd/internal/auth"
+	"meshd/internal/pause"
 )
 
 const (
-	// Both are short, so that faults cause many retries and unknown outcomes.
-	attemptTime = 700 * time.Millisecond
-	callTime    = 2 * time.Second
-
-	retryPause = 30 * time.Millisecond
+	// An attempt is short, so that faults cause many retries and unknown outcomes.
+	// It grows when it times out, up to the Go client's: otherwise, on a busy
+	// machine, the retries themselves keep every reply too late.
+	shortestAttempt = 700 * time.Millisecond
+	longestAttempt  = 3 * time.Second
+	attemptsPerCall = 3
 )
 
 // caller speaks the HTTP API itself. The Go client renews, cancels and hides late
@@ -29,6 +31,7 @@ type caller struct {
 	http  *http.Client
 	token string
 	at    atomic.Int64 // which node to ask
+	slack atomic.Int64 // how much longer than shortestAttempt to wait
 }
 
 func newCaller(s *stage, home int) *caller {
@@ -59,11 +62,13 @@ func send[Reply, Body any](ctx context.Context, c *caller, r request[Body]) (rep
 			return reply, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.wait+callTime)
+	ctx, cancel := context.WithTimeout(ctx, r.wait+attemptsPerCall*c.attemptTime())
 	defer cancel()
-	for key := rand.Text(); ctx.Err() == nil; linger(ctx, retryPause) {
-		attempt, abandon := context.WithTimeout(ctx, r.wait+attemptTime)
+	backoff := pause.Backoff{First: 50 * time.Millisecond, Longest: 500 * time.Millisecond}
+	for key := rand.Text(); ctx.Err() == nil; _ = backoff.Wait(ctx, nil) {
+		attempt, abandon := context.WithTimeout(ctx, r.wait+c.attemptTime())
 		answer, err := c.attempt(attempt, r.method, r.path, key, body)
+		c.adapt(attempt.Err() != nil)
 		abandon()
 		if err == nil {
 			err = json.Unmarshal(answer, &reply)
@@ -74,6 +79,16 @@ func send[Reply, Body any](ctx context.Context, c *caller, r request[Body]) (rep
 		c.at.Add(1)
 	}
 	return reply, ctx.Err()
+}
+
+func (c *caller) attemptTime() time.Duration { return shortestAttempt + time.Duration(c.slack.Load()) }
+
+func (c *caller) adapt(timedOut bool) {
+	next := c.attemptTime() * 7 / 8
+	if timedOut {
+		next = c.attemptTime() * 2
+	}
+	c.slack.Store(int64(min(max(next, shortestAttempt), longestAttempt) - shortestAttempt))
 }
 
 func (c *caller) attempt(ctx context.Context, method, path, key string, body []byte) ([]byte, error) {

@@ -55,7 +55,7 @@ func (m *machine) wallClock() time.Time {
 func jumpClocks(e *episode) {
 	const year = 365 * 24 * time.Hour
 	for _, n := range e.members {
-		by := pick(e.random, time.Minute, time.Hour, 30*year) * pick[time.Duration](e.random, -1, 1)
+		by := pick(e.random, -30*year, -time.Hour, -time.Minute, time.Minute, time.Hour, 30*year)
 		e.machines[n.Name()].jump.Store(&clockJump{by: by, read: &e.seen})
 	}
 	e.undo = func() {

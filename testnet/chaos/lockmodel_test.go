@@ -9,9 +9,9 @@ import (
 )
 
 // at is a call of a lease with a TTL of 100 ms, from one millisecond to another.
-func at(from, to time.Duration, owner string, kind lockCall, fence api.Fence, result outcome) event[lockOp] {
+func at(from, to int, owner string, kind lockCall, fence api.Fence, result outcome) event[lockOp] {
 	return event[lockOp]{
-		Call: from * time.Millisecond, Return: to * time.Millisecond, Outcome: result,
+		Call: time.Duration(from) * time.Millisecond, Return: time.Duration(to) * time.Millisecond, Outcome: result,
 		Op: lockOp{Kind: kind, Owner: owner, Fence: fence, TTL: 100 * time.Millisecond},
 	}
 }

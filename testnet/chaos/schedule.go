@@ -31,7 +31,7 @@ func drawSchedule(seed uint64, names []string) *schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
 	allowed := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return len(names) > 0 && !slices.Contains(names, f.name) })
 	next := allowed[seed%uint64(len(allowed))]
-	s := &schedule{host: next.host, nodes: max(next.minNodes, pick(random, 3, 3, 4, 5)), crowd: pick(random, 8, 32, 48)}
+	s := &schedule{host: next.host, nodes: max(next.minNodes, pick(random, 3, 3, 4, 5)), crowd: pick(random, 16, 32, 48)}
 	allowed = slices.DeleteFunc(allowed, func(f fault) bool { return f.host != s.host || f.minNodes > s.nodes })
 	for range stepsPerSchedule {
 		st := step{

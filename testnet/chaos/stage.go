@@ -103,13 +103,10 @@ func (s *stage) dialFrom(n *testnet.Node) dialFunc {
 	return new(net.Dialer).DialContext
 }
 
-// clientAt returns a client that starts with one node, and may move on unless fixed.
-func (s *stage) clientAt(n *testnet.Node, fixed bool) *client.Client {
-	addrs := []string{n.Addr()}
-	if !fixed {
-		addrs = append(addrs, *s.addrs.Load()...)
-	}
-	c, err := client.New(client.Config{Addrs: addrs, Secret: s.mesh.Secret, Fixed: fixed, Dial: s.dialFrom(n)})
+// clientAt returns a client that starts with one node.
+func (s *stage) clientAt(n *testnet.Node) *client.Client {
+	addrs := append([]string{n.Addr()}, *s.addrs.Load()...)
+	c, err := client.New(client.Config{Addrs: addrs, Secret: s.mesh.Secret, Dial: s.dialFrom(n)})
 	if err != nil {
 		s.scope.Fatalf("a client for %s: %v", n.Name(), err)
 	}

@@ -76,13 +76,13 @@ func startLoad(s *stage) *load {
 			home := len(l.workers) % len(s.members)
 			w := &worker{
 				id: id, name: fmt.Sprintf("%s/%d", name, id), random: rand.New(rand.NewPCG(s.config.Seed, uint64(len(l.workers)+1))),
-				client: s.clientAt(s.members[home], false), caller: newCaller(s, home),
+				client: s.clientAt(s.members[home]), caller: newCaller(s, home),
 			}
 			l.workers = append(l.workers, w)
 			l.running.Go(func() { l.work(ctx, work, w) })
 		}
 	}
-	auditor := s.clientAt(s.members[0], false)
+	auditor := s.clientAt(s.members[0])
 	l.running.Go(func() { s.auditUntil(ctx, auditor) })
 	return l
 }

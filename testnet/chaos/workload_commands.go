@@ -55,7 +55,7 @@ func (c *commandsWorkload) round(ctx context.Context, w *worker) bool {
 			return err
 		}
 		if _, err := fmt.Fscanln(running.output, &op.Fence); err == nil && c.resource.enter(visitor{op.Fence, running.echoes}) {
-			c.hold(ctx, running, between(w.random, 100*time.Millisecond, 500*time.Millisecond))
+			c.hold(ctx, running, between(w.random, 300*time.Millisecond, 1500*time.Millisecond))
 		}
 		return running.finish()
 	}).Outcome == done
