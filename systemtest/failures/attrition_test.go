@@ -21,7 +21,7 @@ func TestTheSecondOfTwoNodesMayVanish(t *testing.T) {
 			fence := held
 			testnet.Await(t, "the second to be given up, with service all the while", func() bool {
 				fence = cycle(t, first.Client(), fence)
-				return slices.Contains(namesIn(api.StateDead, membersOf(t, first.Client())), second.Name())
+				return slices.Contains(deadAmong(membersOf(t, first.Client())), second.Name())
 			})
 			first.Kill()
 			first.Start()

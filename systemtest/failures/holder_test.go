@@ -23,7 +23,7 @@ func TestAHolderCutOffFromTheQuorumIsStoppedBeforeTheNextGrant(t *testing.T) {
 			}
 			overlap <- err
 		}()
-		awaitWaiters(t, c, "x", 1)
+		awaitWaiters(t, c, 1)
 		if !h.workRuns() {
 			t.Fatalf("the holder stopped before the partition: %v", h.wait())
 		}
@@ -42,7 +42,7 @@ func TestAHolderWhoseNodeDiesKeepsItsLock(t *testing.T) {
 		h := startHolder(t, node.Command, "--ttl="+ridesOutAnElection.String(), "x")
 		fence := lockOn(t, c, "x").Fence
 		next := queue(t.Context(), newLease(t, c, "next", noExpiry), "x", client.Forever)
-		awaitWaiters(t, c, "x", 1)
+		awaitWaiters(t, c, 1)
 
 		node.Kill()
 		mesh.Leader() // leases age only under one

@@ -119,7 +119,7 @@ func TestTwoMeshesWithOneSecretNeverMerge(t *testing.T) {
 	door := new(doorbell)
 	squatter := theirs.Add(func(c *peer.Config) { c.Listen, c.Seams.Network = away.Addr(), door })
 	testnet.Await(t, "our mesh to call there again and again", func() bool {
-		return door.rings.Load() >= 20 && slices.Contains(namesIn(api.StateDead, membersOf(t, stayed.Client())), away.Name())
+		return door.rings.Load() >= 20 && slices.Contains(deadAmong(membersOf(t, stayed.Client())), away.Name())
 	})
 	bare(t, theirs, squatter).hold("theirs", noExpiry)
 

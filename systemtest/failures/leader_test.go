@@ -20,7 +20,7 @@ func TestALeaderFrozenPastTheTTLExpiresNobodyWhomItsSuccessorRenewed(t *testing.
 	caller, term := bare(t, mesh, old), old.Status().Term
 	rival := caller.newLease(noExpiry)
 	waiter := queue(t.Context(), newLease(t, old.Client(), "waiter", noExpiry), "x", noExpiry)
-	awaitWaiters(t, old.Client(), "x", 1)
+	awaitWaiters(t, old.Client(), 1)
 
 	old.Freeze()
 	expiredForOld := time.Now().Add(ridesOutAnElection + time.Second)

@@ -93,10 +93,11 @@ func wantHeld(t *testing.T, c *client.Client, name string, fence api.Fence) {
 	}
 }
 
-func awaitWaiters(t *testing.T, c *client.Client, name string, waiters int) {
+// awaitWaiters waits until so many queue for "x", the name that the tests contend for.
+func awaitWaiters(t *testing.T, c *client.Client, waiters int) {
 	t.Helper()
-	testnet.Await(t, "the queue of "+name, func() bool {
-		lock := lockOn(t, c, name)
+	testnet.Await(t, "the queue", func() bool {
+		lock := lockOn(t, c, "x")
 		return lock.Fence != 0 && lock.Waiters == waiters
 	})
 }

@@ -38,7 +38,7 @@ func TestMachinesJoinedByInvitationSurviveAFirewallCut(t *testing.T) {
 	wantExit(t, h.wait(), 76, "was lost")
 	wantExit(t, refused.wait(), 69)
 	testnet.Await(t, "the machine that is cut off to list the others as dead", func() bool {
-		return len(namesIn(api.StateDead, wantJSON[[]api.Member](t, cut.run("members", "--json")))) == 2
+		return len(deadAmong(wantJSON[[]api.Member](t, cut.run("members", "--json")))) == 2
 	})
 
 	cut.plugIn()

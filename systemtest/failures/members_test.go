@@ -23,9 +23,9 @@ func idsOf(members []api.Member) (ids []string) {
 	return slices.Sorted(slices.Values(ids))
 }
 
-func namesIn(state api.MemberState, members []api.Member) (names []string) {
+func deadAmong(members []api.Member) (names []string) {
 	for _, member := range members {
-		if member.State == state {
+		if member.State == api.StateDead {
 			names = append(names, member.Name)
 		}
 	}

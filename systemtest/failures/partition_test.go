@@ -53,7 +53,7 @@ func wantOnlyDead(t *testing.T, side, other []*testnet.Node) {
 	t.Helper()
 	for _, node := range side {
 		members := wantJSON[[]api.Member](t, node.Run("members", "--json"))
-		dead := namesIn(api.StateDead, members)
+		dead := deadAmong(members)
 		if len(members) != len(side)+len(other) || !slices.Equal(dead, slices.Sorted(slices.Values(testnet.Names(other...)))) {
 			t.Errorf("%s is cut off from %q, and lists %+v", node.Name(), testnet.Names(other...), members)
 		}

@@ -19,12 +19,12 @@ func TestAWaiterWhoseLeaseRanOutIsNeverGranted(t *testing.T) {
 	c := mesh.Client()
 	held := hold(t, newLease(t, c, "holder", noExpiry), "x")
 	sleeper := startProcess(t, mesh.Command("lock", "--ttl=5s", "x", "--", "echo", "ran"))
-	awaitWaiters(t, c, "x", 1)
+	awaitWaiters(t, c, 1)
 	next := queue(t.Context(), newLease(t, c, "next", noExpiry), "x", client.Forever)
-	awaitWaiters(t, c, "x", 2)
+	awaitWaiters(t, c, 2)
 
 	sleeper.signal(syscall.SIGSTOP)
-	awaitWaiters(t, c, "x", 1)
+	awaitWaiters(t, c, 1)
 	wantNoError(t, held.Release(t.Context()))
 	if fence := awaitGrant(t, next).lock.Fence(); fence != held.Fence()+1 {
 		t.Errorf("fence %d follows %d, so someone was granted in between", fence, held.Fence())
@@ -50,9 +50,9 @@ func TestAWaiterThatExpiresInTheSameEntryAsTheHolderIsNeverGranted(t *testing.T)
 		_, err := caller.acquire(doomed, "x", noExpiry)
 		refusal <- err
 	}()
-	awaitWaiters(t, c, "x", 1)
+	awaitWaiters(t, c, 1)
 	next := queue(t.Context(), survivor, "x", client.Forever)
-	awaitWaiters(t, c, "x", 2)
+	awaitWaiters(t, c, 2)
 
 	node.Freeze()
 	keepFaultFor(ttl)
@@ -82,7 +82,7 @@ func grantUnheard(ctx context.Context, t *testing.T, waitAt placement, wait time
 	held := hold(t, newLease(t, c, "holder", noExpiry), "x")
 	lease := newLease(t, mesh.ClientAt(network.Endpoint("waiter"), append([]*testnet.Node{node}, except(mesh.Nodes, node)...)...), "waiter", noExpiry)
 	waiter := queue(ctx, lease, "x", wait)
-	awaitWaiters(t, c, "x", 1)
+	awaitWaiters(t, c, 1)
 
 	leader := mesh.Leader()
 	cutOff := []string{"waiter", node.Name()}
