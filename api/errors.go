@@ -53,6 +53,10 @@ type Error struct {
 	Message string `json:"detail" msgpack:"m" doc:"What failed, who is in the way, and what to do next"`
 	// Blockers are the first few locks in the way of a busy request.
 	Blockers []Blocker `json:"blockers,omitempty" msgpack:"b,omitempty" doc:"The first few locks in the way of a busy request"`
+	// Cycle lists the owners on a deadlock, from the one refused; each waits for the next.
+	Cycle []string `json:"cycle,omitempty" msgpack:"y,omitempty" doc:"The owners on a deadlock, from the one refused; each waits for the next"`
+	// Behind lists the owners that are not on the cycle, but would be stuck behind it.
+	Behind []string `json:"behind,omitempty" msgpack:"h,omitempty" doc:"The owners that would be stuck behind the cycle"`
 }
 
 // Errorf returns an Error with a formatted message.

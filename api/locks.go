@@ -12,8 +12,12 @@ type Fence uint64
 // Mode is how a lock is held.
 type Mode string
 
-// ModeExclusive admits one holder.
-const ModeExclusive Mode = "exclusive"
+// The modes. Only two shared locks, or two slots of one semaphore, can be held together.
+const (
+	ModeExclusive Mode = "exclusive"
+	ModeShared    Mode = "shared"
+	ModeSemaphore Mode = "semaphore"
+)
 
 // LeaseRequest asks for a lease.
 type LeaseRequest struct {
@@ -38,6 +42,9 @@ type AcquireRequest struct {
 	Names      []string `json:"names"`
 	WaitMillis int64    `json:"wait_ms,omitempty" doc:"How long to wait in the queue; 0 does not wait"`
 	Reason     string   `json:"reason,omitempty" doc:"Why, as others will be told"`
+	Shared     bool     `json:"shared,omitempty" doc:"Hold it together with other shared locks"`
+	Slots      int      `json:"slots,omitempty" doc:"Take one of this many slots; all who use a name must give the same count"`
+	Priority   int      `json:"priority,omitempty" doc:"A higher one goes ahead in the queue"`
 }
 
 // AcquireReply is a grant.
@@ -67,13 +74,30 @@ type Lock struct {
 	Since   time.Time `json:"since"`
 	Waiters int       `json:"waiters" doc:"How many queued requests conflict with it"`
 	Lease   LeaseID   `json:"lease"`
+	Waiting []string  `json:"waiting,omitempty" doc:"The owners of the first few of them"`
+	Slots   int       `json:"slots,omitempty"`
+	Claim   bool      `json:"claim,omitempty"`
+}
+
+// Wait is a queued request: one owner's edges in the wait-for graph.
+type Wait struct {
+	Names    []string  `json:"names"`
+	Owner    string    `json:"owner"`
+	Reason   string    `json:"reason"`
+	Mode     Mode      `json:"mode"`
+	Priority int       `json:"priority"`
+	Since    time.Time `json:"since"`
+	Lease    LeaseID   `json:"lease"`
+	Within   []LeaseID `json:"within,omitempty" doc:"The leases that its own is nested in, which wait with it"`
+	For      []Blocker `json:"for" doc:"The first few requests in its way, holders first"`
 }
 
 // Blocker is a lock, or an earlier request, in the way of a request.
 type Blocker struct {
-	Name   string `json:"name" msgpack:"n"`
-	Owner  string `json:"owner" msgpack:"o"`
-	Reason string `json:"reason,omitempty" msgpack:"r,omitempty"`
-	Since  string `json:"since" msgpack:"s" format:"date-time"`
-	Fence  Fence  `json:"fence,omitempty" msgpack:"f,omitempty" doc:"Absent if it is itself waiting"`
+	Name   string  `json:"name" msgpack:"n"`
+	Owner  string  `json:"owner" msgpack:"o"`
+	Reason string  `json:"reason,omitempty" msgpack:"r,omitempty"`
+	Since  string  `json:"since" msgpack:"s" format:"date-time"`
+	Fence  Fence   `json:"fence,omitempty" msgpack:"f,omitempty" doc:"Absent if it is itself waiting"`
+	Lease  LeaseID `json:"lease" msgpack:"l,omitempty"`
 }

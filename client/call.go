@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"meshd/api"
 	"meshd/internal/limits"
@@ -29,6 +30,8 @@ type request struct {
 	body         func() []byte // called for each attempt; nil for none
 	// waitUntil, if set, is how long the node may rightly keep the call waiting.
 	waitUntil time.Time
+	// slack is the same for a wait that starts afresh with each attempt.
+	slack time.Duration
 }
 
 func get(path string) request { return request{method: http.MethodGet, path: path} }
@@ -49,7 +52,37 @@ func encode[Body any](body Body) []byte {
 	return data
 }
 
-func (r request) remainingWait() time.Duration { return max(0, time.Until(r.waitUntil)) }
+func (r request) remainingWait() time.Duration { return max(r.slack, time.Until(r.waitUntil)) }
+
+// waiting is a request that queues. Each attempt asks for the time that is left.
+func waiting(path string, wait time.Duration, body func(waitMillis int64) []byte) request {
+	r := write(http.MethodPost, path, nil)
+	r.waitUntil = time.Now().Add(min(wait, Forever))
+	r.body = func() []byte { return body(wholeMillis(r.remainingWait())) }
+	return r
+}
+
+func (r request) cancellation() request {
+	return post("/v1/locks/cancel", api.CancelRequest{Key: r.key})
+}
+
+// verdictUnknown reports whether a call that ended so may yet have taken effect.
+func verdictUnknown(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, api.CodeUnavailable))
+}
+
+// wholeMillis rounds up, so that a short time does not become none.
+func wholeMillis(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
+
+// checkText refuses what JSON would silently change into some other name.
+func checkText(texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return api.Errorf(api.CodeInvalid, "%.100q is not UTF-8 text", text)
+		}
+	}
+	return nil
+}
 
 // call makes the request and decodes its reply.
 func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {

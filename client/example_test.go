@@ -54,3 +54,38 @@ func ExampleLease_Acquire() {
 	}
 	// Output: reviewer must wait for coder
 }
+
+func ExampleClient_Claim() {
+	c, stop := exampleMesh()
+	defer stop()
+	ctx := context.Background()
+
+	// For real files, client.FileNames("src") gives the names.
+	must(c.Claim(ctx, client.ClaimOptions{Owner: "coder", Names: []string{"files/shop/src/**"}, PID: os.Getpid()}))
+	_, err := c.Claim(ctx, client.ClaimOptions{Owner: "tester", Names: []string{"files/shop/src/a.go"}})
+	fmt.Println("busy:", errors.Is(err, api.CodeBusy))
+	fmt.Println("released:", must(c.Unclaim(ctx, api.UnclaimRequest{Owner: "coder"}))[0].Names)
+	// Output:
+	// busy: true
+	// released: [files/shop/src/**]
+}
+
+func ExampleClient_Watch() {
+	c, stop := exampleMesh()
+	defer stop()
+	ctx := context.Background()
+
+	version := must(c.Put(ctx, "stock", []byte("1"), client.WriteOptions{}))
+	for range 2 {
+		_, _, err := c.Add(ctx, "stock", -1, client.WriteOptions{Min: new(int64(0))})
+		fmt.Println("reserved:", err == nil)
+	}
+	for change, err := range c.Watch(ctx, "stock", api.EventIndex(version)+1) {
+		fmt.Println(change.Key, "became", change.Value, err)
+		break
+	}
+	// Output:
+	// reserved: true
+	// reserved: false
+	// stock became 0 <nil>
+}

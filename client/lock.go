@@ -15,12 +15,19 @@ const Forever = limits.MaxWait
 
 // LockOptions describes a lock.
 type LockOptions struct {
-	// Names are granted together or not at all.
+	// Names are granted together or not at all. In a name, * stands for any text
+	// within a segment, and ** for any number of segments.
 	Names []string
 	// Wait is how long to queue; zero does not wait.
 	Wait time.Duration
 	// Reason is why the lock is held, as others will be told.
 	Reason string
+	// Shared holds the names together with other shared locks.
+	Shared bool
+	// Slots, if set, takes one of that many slots of each name.
+	Slots int
+	// Priority goes ahead of every waiter with a lower one.
+	Priority int
 }
 
 // Lock is a grant.
@@ -53,27 +60,32 @@ func (c *Client) Lock(ctx context.Context, owner string, names ...string) (*Lock
 }
 
 // Acquire asks for a lock. It fails with api.CodeBusy, naming who is in the way,
-// if the wait runs out. However it fails, it leaves no wait or lock behind.
+// if the wait runs out, and with api.CodeDeadlock if it could never end: a lease is
+// one line of work, so goroutines that take turns each need their own. However it
+// fails, it leaves no wait or lock behind.
 func (l *Lease) Acquire(ctx context.Context, options LockOptions) (*Lock, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
 
-	r := write(http.MethodPost, "/v1/locks/acquire", nil)
-	r.waitUntil = time.Now().Add(min(options.Wait, Forever))
-	r.body = func() []byte {
-		wait := (r.remainingWait() + time.Millisecond - 1).Milliseconds()
-		return encode(api.AcquireRequest{Lease: l.id, Names: options.Names, Reason: options.Reason, WaitMillis: wait})
+	if err := checkText(options.Names...); err != nil {
+		return nil, err
 	}
+	r := waiting("/v1/locks/acquire", options.Wait, func(waitMillis int64) []byte {
+		return encode(api.AcquireRequest{
+			Lease: l.id, Names: options.Names, Reason: options.Reason, WaitMillis: waitMillis,
+			Shared: options.Shared, Slots: options.Slots, Priority: options.Priority,
+		})
+	})
 	reply, err := call[api.AcquireReply](ctx, l.client, r)
 	if l.ctx.Err() != nil {
 		return nil, context.Cause(l.ctx)
 	}
 	if err != nil {
-		if ctx.Err() != nil || errors.Is(err, api.CodeUnavailable) { // the log's verdict is unknown
+		if verdictUnknown(ctx, err) {
 			giveUp, stop := context.WithTimeout(l.ctx, attemptTime)
 			defer stop()
-			_ = l.insist(giveUp, post("/v1/locks/cancel", api.CancelRequest{Key: r.key}))
+			_ = l.insist(giveUp, r.cancellation())
 		}
 		return nil, err
 	}
@@ -86,7 +98,7 @@ func (l *Lease) Acquire(ctx context.Context, options LockOptions) (*Lock, error)
 // goes on in the background for as long as the lease would keep that thing held.
 func (l *Lease) insist(ctx context.Context, r request) error {
 	err := l.client.send(ctx, r)
-	if err != nil && (ctx.Err() != nil || errors.Is(err, api.CodeUnavailable)) {
+	if verdictUnknown(ctx, err) {
 		go func() {
 			backoff := retryBackoff()
 			for errors.Is(l.client.send(l.ctx, r), api.CodeUnavailable) {
@@ -117,4 +129,9 @@ func (k *Lock) Release(ctx context.Context) error {
 // Locks lists the locks that are held, oldest first.
 func (c *Client) Locks(ctx context.Context) ([]api.Lock, error) {
 	return call[[]api.Lock](ctx, c, get("/v1/locks"))
+}
+
+// Waits lists the requests that are queued, oldest first, each with who is in its way.
+func (c *Client) Waits(ctx context.Context) ([]api.Wait, error) {
+	return call[[]api.Wait](ctx, c, get("/v1/locks/waits"))
 }

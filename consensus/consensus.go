@@ -58,6 +58,7 @@ const (
 	leaderLease      = 600 * time.Millisecond
 
 	snapshotEntries  = 8192
+	snapshotBytes    = 128 << 20
 	snapshotCheck    = time.Second
 	trailingEntries  = 2048
 	snapshotsKept    = 2
@@ -73,6 +74,7 @@ type Node struct {
 	raft   *raft.Raft
 	wire   *raftTransport
 	store  *store
+	bulky  chan struct{} // the log has grown by snapshotBytes
 
 	leading atomic.Pointer[leadership] // nil unless this node leads and has caught up
 	route   route
@@ -102,6 +104,9 @@ func Open(config Config) (*Node, error) {
 	}
 	n.serveForwarded()
 	n.serveProgress()
+	n.servePeeks()
+	n.running.Go(n.wire.pass)
+	n.running.Go(n.compactLargeEntries)
 	n.running.Go(n.followLeadership)
 	n.running.Go(n.followLeaderChanges)
 	return n, nil
@@ -130,7 +135,8 @@ func (n *Node) startRaft(logger hclog.Logger) error {
 			return fmt.Errorf("start the log in %s: %w", n.config.Dir, err)
 		}
 	}
-	machine := &fsm{machine: n.config.Machine, fail: n.config.Fail}
+	n.bulky = make(chan struct{}, 1)
+	machine := &fsm{machine: n.config.Machine, fail: n.config.Fail, bulky: n.bulky}
 	if n.raft, err = raft.NewRaft(settings, machine, logs, disk, snapshots, n.wire); err != nil {
 		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
 	}
@@ -148,6 +154,22 @@ func (n *Node) standNow() error {
 	longer := usual
 	longer.HeartbeatTimeout, longer.ElectionTimeout = 2*heartbeatTimeout, 2*heartbeatTimeout
 	return errors.Join(n.raft.ReloadConfig(longer), n.raft.ReloadConfig(usual))
+}
+
+// compactLargeEntries bounds the log in bytes, where Raft only counts entries.
+func (n *Node) compactLargeEntries() {
+	for {
+		select {
+		case <-n.bulky:
+			usual := n.raft.ReloadableConfig()
+			short := usual
+			short.TrailingLogs = min(usual.TrailingLogs, cachedEntries)
+			// A failed snapshot is reported where it fails.
+			_ = errors.Join(n.raft.ReloadConfig(short), await(n.ctx, n.raft.Snapshot()), n.raft.ReloadConfig(usual))
+		case <-n.ctx.Done():
+			return
+		}
+	}
 }
 
 // Term returns the latest term that this node has heard of.

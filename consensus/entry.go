@@ -34,8 +34,11 @@ type Entry struct {
 	// from the last entry before it. It never runs faster than real time.
 	Elapsed time.Duration `msgpack:"e"`
 	// UnixMilli is the leader's wall clock, which may jump.
-	UnixMilli int64     `msgpack:"w"`
-	Commands  []Command `msgpack:"c,omitempty"`
+	UnixMilli int64 `msgpack:"w"`
+	// Stamp and Leader are the origin of whatever the passing of time causes.
+	Stamp    clock.Time       `msgpack:"s"`
+	Leader   transport.NodeID `msgpack:"l"`
+	Commands []Command        `msgpack:"c,omitempty"`
 }
 
 // Command is one proposal.

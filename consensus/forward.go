@@ -14,7 +14,6 @@ const (
 	methodPropose = "propose"
 	methodRead    = "read"
 	methodWatch   = "watch"
-	methodPeek    = "peek"
 )
 
 // Propose appends a command and returns its result. It tries until ctx ends, and
@@ -33,11 +32,6 @@ func (n *Node) Read(ctx context.Context, query []byte) ([]byte, error) {
 // as it has applied that change, without a further entry.
 func (n *Node) Watch(ctx context.Context, query []byte) ([]byte, error) {
 	return n.Forward(ctx, methodWatch, query)
-}
-
-// ReadFrom answers a query from one replica's own copy, however old. It needs no quorum.
-func (n *Node) ReadFrom(ctx context.Context, replica transport.NodeID, query []byte) ([]byte, error) {
-	return n.lane.Call(ctx, replica, methodPeek, query)
 }
 
 // Forward calls a method on whichever node leads, again and again until one gives
@@ -105,9 +99,7 @@ func (n *Node) serveForwarded() {
 		}
 		return machine.Query(ctx, query)
 	})
-	answer := func(ctx context.Context, _ transport.NodeID, query []byte) ([]byte, error) {
+	n.HandleAsLeader(methodWatch, func(ctx context.Context, _ transport.NodeID, query []byte) ([]byte, error) {
 		return machine.Query(ctx, query)
-	}
-	n.HandleAsLeader(methodWatch, answer)
-	n.lane.Handle(methodPeek, answer)
+	})
 }

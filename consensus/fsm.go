@@ -14,6 +14,9 @@ type fsm struct {
 	machine Machine
 	fail    func(error)
 	broken  error // once set, nothing more is applied or saved
+
+	logged int // bytes applied since bulky was last told
+	bulky  chan<- struct{}
 }
 
 // applied is an entry's results. It is absent for an entry that was skipped.
@@ -22,6 +25,13 @@ type applied struct{ results [][]byte }
 func (f *fsm) Apply(log *raft.Log) any {
 	if f.broken != nil {
 		return nil
+	}
+	if f.logged += len(log.Data); f.logged >= snapshotBytes {
+		f.logged = 0
+		select {
+		case f.bulky <- struct{}{}:
+		default:
+		}
 	}
 	results, err := f.apply(log)
 	if err != nil {

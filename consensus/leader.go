@@ -133,7 +133,10 @@ func (l *leadership) gather(first *proposal) []*proposal {
 }
 
 func (n *Node) commit(l *leadership, batch []*proposal) bool {
-	entry := Entry{Term: l.term, Elapsed: l.elapsed(), UnixMilli: n.config.Seams.Now().UnixMilli()}
+	entry := Entry{
+		Term: l.term, Elapsed: l.elapsed(), UnixMilli: n.config.Seams.Now().UnixMilli(),
+		Stamp: n.config.Transport.Clock().Tick(), Leader: n.id,
+	}
 	for _, p := range batch {
 		if p.body != nil {
 			entry.Commands = append(entry.Commands, Command{Stamp: n.config.Transport.Clock().Tick(), Origin: p.origin, Body: p.body})

@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -13,8 +14,8 @@ import (
 type Hint struct {
 	Leader transport.NodeID
 	Term   uint64
-	// Spare means that this node does not copy the log, so Raft tells it nothing.
-	Spare bool
+	// Replicas copy the log. Raft tells any other node nothing.
+	Replicas []transport.NodeID
 }
 
 // route tells forwarded calls when to think again.
@@ -63,7 +64,7 @@ func (r *route) follow(leader transport.NodeID) {
 func (n *Node) Leader() transport.NodeID {
 	_, leader := n.raft.LeaderWithID()
 	hint := n.route.currentHint()
-	if hint.Term > n.raft.CurrentTerm() || leader == "" && hint.Spare {
+	if hint.Term > n.raft.CurrentTerm() || leader == "" && !slices.Contains(hint.Replicas, n.id) {
 		return hint.Leader
 	}
 	return transport.NodeID(leader)

@@ -21,13 +21,43 @@ type raftTransport struct {
 
 	ctx  context.Context
 	raft atomic.Pointer[raft.Raft]
+
+	calls    chan raft.RPC
+	lastWord atomic.Pointer[leadersWord]
+}
+
+// leadersWord is how far a leader had committed, and when it said so.
+type leadersWord struct {
+	committed uint64
+	at        time.Time
+}
+
+// Consumer gives Raft the calls that pass has seen.
+func (w *raftTransport) Consumer() <-chan raft.RPC { return w.calls }
+
+// pass notes what the leader has committed, which Raft tells nobody.
+func (w *raftTransport) pass() {
+	for {
+		select {
+		case call := <-w.NetworkTransport.Consumer():
+			if request, isAppend := call.Command.(*raft.AppendEntriesRequest); isAppend && request.LeaderCommitIndex > 0 {
+				w.lastWord.Store(&leadersWord{request.LeaderCommitIndex, time.Now()})
+			}
+			select {
+			case w.calls <- call:
+			case <-w.ctx.Done():
+			}
+		case <-w.ctx.Done():
+			return
+		}
+	}
 }
 
 // Without pre-vote, a node that has been cut off would depose the leader on its return.
 var _ raft.WithPreVote = (*raftTransport)(nil)
 
 func newRaftTransport(ctx context.Context, t *transport.Transport, logger hclog.Logger) *raftTransport {
-	return &raftTransport{ctx: ctx, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	return &raftTransport{ctx: ctx, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streamLayer{Listener: t.Streams(transport.KindRaft), ctx: ctx, transport: t},
 		Logger: logger, MaxPool: 3, Timeout: raftCallTime, MsgpackUseNewTimeFormat: true,
 		MaxRPCsInFlight: 1, // the leader keeps one entry in flight, so a pipeline would only add goroutines

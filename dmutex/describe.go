@@ -3,29 +3,95 @@ package dmutex
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"meshd/api"
 )
 
-// blockersShown bounds an error's size whatever the size of the request.
-const blockersShown = 3
+// These bound a description's size, whatever the length of the queue.
+const (
+	blockersShown = 3
+	waitersShown  = 10
+)
+
+var modeNames = [modeCount]api.Mode{api.ModeExclusive, api.ModeShared, api.ModeSemaphore}
+
+func (l *Lease) title() string { return cmp.Or(l.Owner, "an unnamed owner") }
 
 // Locks lists the locks that are held, oldest first.
 func (t *Table) Locks() []api.Lock {
 	locks := make([]api.Lock, 0, t.byFence.Len())
 	for _, serial := range t.byFence.Values() {
-		request := t.request(serial)
-		locks = append(locks, api.Lock{
-			Names: request.Want.Names, Owner: t.ownerOf(request), Reason: request.Want.Reason, Mode: api.ModeExclusive,
-			Fence: request.Fence, Since: time.UnixMilli(request.SinceMilli).UTC(),
-			Waiters: t.names.waitersOn(request), Lease: request.Want.Lease,
+		held := t.request(serial)
+		lock := t.describe(held)
+		var waiters serialSet
+		for waiter := range t.behind(held, map[*line]place{}) {
+			if !t.allied(held, waiter) {
+				waiters.Insert(waiter.Serial)
+			}
+		}
+		lock.Waiters = waiters.Len()
+		waiters.Scan(func(serial uint64) bool {
+			lock.Waiting = append(lock.Waiting, t.lease(t.request(serial).Want.Lease).Owner)
+			return len(lock.Waiting) < waitersShown
 		})
+		locks = append(locks, lock)
 	}
 	return locks
 }
 
-func (t *Table) ownerOf(request *Request) string { return t.lease(request.Want.Lease).Owner }
+func (t *Table) describe(r *Request) api.Lock {
+	return api.Lock{
+		Names: r.Want.Names, Owner: t.lease(r.Want.Lease).Owner, Reason: r.Want.Reason, Mode: modeNames[r.Want.mode()],
+		Fence: r.Fence, Since: time.UnixMilli(r.SinceMilli).UTC(), Lease: r.Want.Lease, Slots: r.Want.Slots, Claim: r.Want.Claim != nil,
+	}
+}
+
+// Waits lists the queued requests, oldest first, each with who is in its way.
+func (t *Table) Waits() []api.Wait {
+	waits := make([]api.Wait, 0, t.waiting)
+	for _, request := range t.requests.Values() {
+		if request.Held() {
+			continue
+		}
+		lock := t.describe(request)
+		wait := api.Wait{
+			Names: lock.Names, Owner: lock.Owner, Reason: lock.Reason, Mode: lock.Mode, Since: lock.Since, Lease: lock.Lease,
+			Priority: request.Want.Priority, For: t.blockers(request),
+		}
+		for _, outer := range t.lineage(lock.Lease)[1:] {
+			wait.Within = append(wait.Within, outer.ID)
+		}
+		waits = append(waits, wait)
+	}
+	return waits
+}
+
+// blockers names those who merely wait only if no holder is in the way.
+func (t *Table) blockers(request *Request) []api.Blocker {
+	blockers := []api.Blocker{}
+	var seen []uint64
+	for o := range t.obstacles(request, everyone) {
+		if !slices.Contains(seen, o.request.Serial) {
+			seen, blockers = append(seen, o.request.Serial), append(blockers, t.blocker(o))
+		}
+		if len(seen) == blockersShown {
+			break
+		}
+	}
+	waiting := func(b api.Blocker) bool { return b.Fence == 0 }
+	if holders := slices.DeleteFunc(slices.Clone(blockers), waiting); len(holders) > 0 {
+		return holders
+	}
+	return blockers
+}
+
+func (t *Table) blocker(o obstacle) api.Blocker {
+	lock := t.describe(o.request)
+	return api.Blocker{Name: o.name, Owner: lock.Owner, Reason: lock.Reason, Fence: lock.Fence, Since: lock.Since.Format(time.RFC3339), Lease: lock.Lease}
+}
 
 // busy says who is in a request's way.
 func (t *Table) busy(request *Request) *api.Error {
@@ -33,30 +99,15 @@ func (t *Table) busy(request *Request) *api.Error {
 		return api.Errorf(api.CodeBusy, "lock %q: this mesh has just been restored, and grants nothing for another %v while the old holders' leases run out",
 			request.Want.Names[0], (t.counters.ClosedUntil - t.now.Elapsed).Round(100*time.Millisecond))
 	}
-	err := api.Errorf(api.CodeBusy, "lock %q was not free in time; try again", request.Want.Names[0])
-	seen := map[uint64]bool{}
-	for serial, name := range t.names.blockers(request) {
-		if seen[serial] {
-			continue
-		}
-		seen[serial] = true
-		blocker := t.request(serial)
-		err.Blockers = append(err.Blockers, api.Blocker{
-			Name: name, Owner: t.ownerOf(blocker), Reason: blocker.Want.Reason, Fence: blocker.Fence,
-			Since: time.UnixMilli(blocker.SinceMilli).UTC().Format(time.RFC3339),
-		})
-		if len(err.Blockers) == blockersShown {
-			break
-		}
+	blockers := t.blockers(request)
+	if len(blockers) == 0 {
+		return api.Errorf(api.CodeBusy, "lock %q was not free in time; try again", request.Want.Names[0])
 	}
-	if len(err.Blockers) > 0 {
-		err.Message = ""
-		for _, blocker := range err.Blockers {
-			err.Message += describeBlocker(blocker) + "; "
-		}
-		err.Message += "wait longer, or see `meshd locks`"
+	var parts []string
+	for _, blocker := range blockers {
+		parts = append(parts, describeBlocker(blocker))
 	}
-	return err
+	return &api.Error{Code: api.CodeBusy, Blockers: blockers, Message: strings.Join(parts, "; ") + "; wait longer, or see `meshd locks`"}
 }
 
 func describeBlocker(b api.Blocker) string {

@@ -15,6 +15,7 @@ import (
 // while the table goes on changing.
 type Image struct {
 	Counters Counters
+	Rules    Rules
 
 	leases   *btree.Map[api.LeaseID, *Lease]
 	requests *btree.Map[uint64, *Request]
@@ -22,7 +23,7 @@ type Image struct {
 
 // Image returns the table as it is now.
 func (t *Table) Image() Image {
-	return Image{Counters: t.counters, leases: t.leases.Copy(), requests: t.requests.Copy()}
+	return Image{Counters: t.counters, Rules: t.rules, leases: t.leases.Copy(), requests: t.requests.Copy()}
 }
 
 // Leases yields the leases in an order that every replica shares.
@@ -33,7 +34,7 @@ func (i Image) Requests() iter.Seq2[uint64, *Request] { return i.requests.Scan }
 
 // FromImage rebuilds a table from what an Image yielded.
 func FromImage(counters Counters, leases []*Lease, requests []*Request) (*Table, error) {
-	if counters.Fence > math.MaxInt64 || counters.Serial > math.MaxInt64 {
+	if max(uint64(counters.Fence), counters.Serial) > math.MaxInt64 {
 		return nil, errors.New("the lock counters are higher than any mesh can have counted")
 	}
 	t := New(counters)
@@ -59,11 +60,20 @@ func FromImage(counters Counters, leases []*Lease, requests []*Request) (*Table,
 	}
 	for _, request := range requests {
 		if t.lease(request.Want.Lease) == nil || !fresh(request.Serial) || t.Find(request.ID) != nil ||
-			request.Fence > counters.Fence || t.Grant(request.Fence) != nil || !isClean(request.Want.Names) ||
-			request.Held() && t.names.anyHeld(request) {
+			request.Fence > counters.Fence || t.Grant(request.Fence) != nil || !t.fits(request) {
 			return nil, fmt.Errorf("lock request %d is listed wrongly", request.Serial)
 		}
 		t.add(request)
 	}
 	return t, nil
+}
+
+func (t *Table) fits(request *Request) bool {
+	claim := request.Want.Claim
+	if claim == nil {
+		// Claims are left out: one may overlap a lock of the lease that it was once nested in.
+		isLock := func(other *Request) bool { return other.Held() && other.Want.Claim == nil }
+		return request.Want.Check() == nil && (!request.Held() || request.Due == 0 && !t.blockedBy(request, isLock))
+	}
+	return request.Want.Check() == nil && (claim.Keeper == "" || t.lease(claim.Keeper) != nil)
 }

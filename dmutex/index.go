@@ -2,99 +2,131 @@ package dmutex
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/tidwall/btree"
 )
 
-// nameIndex finds the requests that conflict with one, without looking at any
-// other. It alone knows what conflicts with what.
-type nameIndex struct {
-	queues map[string]*queue
+// mode is how a request shares a name.
+type mode uint8
+
+const (
+	exclusive mode = iota
+	shared
+	slot
+	modeCount
+)
+
+// excludes is false for two slots, which are counted instead.
+func (m mode) excludes(other mode) bool { return m == exclusive || m != other }
+
+// place is a position in a queue: higher priority first, then earlier.
+type place struct {
+	priority int
+	serial   uint64
 }
 
-// queue is everyone who holds or wants one name.
+func (p place) before(other place) bool {
+	return p.priority > other.priority || p.priority == other.priority && p.serial < other.serial
+}
+
+// front is before every waiter. It is where holders stand.
+var front = place{priority: math.MaxInt}
+
+// placeOn is where a request stands for one of its names.
+func (r *Request) placeOn(name string) place {
+	if _, covered := slices.BinarySearch(r.Covered, name); covered || r.Held() {
+		return place{math.MaxInt, r.Serial}
+	}
+	return place{r.Want.Priority, r.Serial}
+}
+
+// line is requests in the order of their places. The zero line is empty.
+type line struct{ places *btree.BTreeG[place] }
+
+func (l *line) insert(p place) {
+	if l.places == nil {
+		l.places = btree.NewBTreeGOptions(place.before, btree.Options{NoLocks: true})
+	}
+	l.places.Set(p)
+}
+
+func (l *line) len() int {
+	if l.places == nil {
+		return 0
+	}
+	return l.places.Len()
+}
+
+// between yields the places from start up to, but without, end.
+func (l *line) between(start, end place) iter.Seq[place] {
+	return func(yield func(place) bool) {
+		if l.len() > 0 {
+			l.places.Ascend(start, func(p place) bool { return p.before(end) && yield(p) })
+		}
+	}
+}
+
+// back is after every waiter.
+var back = place{priority: math.MinInt}
+
+func (l *line) all() iter.Seq[place] { return l.between(front, back) }
+
+// first returns back if the line is empty.
+func (l *line) first() place {
+	for p := range l.all() {
+		return p
+	}
+	return back
+}
+
+// queue is everyone who holds or wants one name, spelt one way.
 type queue struct {
-	holder  uint64 // zero while the name is free
-	waiters btree.Set[uint64]
+	name             string
+	holders, waiters [modeCount]line
+	slots            int // of the semaphore, while anyone uses it as one
+	requests         int
 }
 
-func newNameIndex() nameIndex { return nameIndex{queues: map[string]*queue{}} }
+func (q *queue) lineOf(request *Request) *line {
+	if request.Held() {
+		return &q.holders[request.Want.mode()]
+	}
+	return &q.waiters[request.Want.mode()]
+}
 
-func (x nameIndex) add(request *Request) {
+func (t *Table) index(request *Request) {
 	for _, name := range request.Want.Names {
-		q := x.queues[name]
-		if q == nil {
-			q = new(queue)
-			x.queues[name] = q
-		}
-		if request.Held() {
-			q.holder = request.Serial
-		} else {
-			q.waiters.Insert(request.Serial)
-		}
+		q := t.queues.At(name)
+		q.name, q.slots = name, max(q.slots, request.Want.Slots)
+		q.lineOf(request).insert(request.placeOn(name))
+		q.requests++
 	}
 }
 
-func (x nameIndex) remove(request *Request) {
+func (t *Table) unindex(request *Request) {
 	for _, name := range request.Want.Names {
-		q := x.queues[name]
-		if request.Held() {
-			q.holder = 0
-		} else {
-			q.waiters.Delete(request.Serial)
+		q := t.queues.At(name)
+		q.lineOf(request).places.Delete(request.placeOn(name))
+		if q.holders[slot].len()+q.waiters[slot].len() == 0 {
+			q.slots = 0
 		}
-		if q.holder == 0 && q.waiters.Len() == 0 {
-			delete(x.queues, name)
-		}
-	}
-}
-
-// anyHeld reports whether a request conflicts with one that is held.
-func (x nameIndex) anyHeld(request *Request) bool {
-	return slices.ContainsFunc(request.Want.Names, func(name string) bool { return x.queues[name] != nil && x.queues[name].holder != 0 })
-}
-
-// blockers yields, for each name of a request that cannot be granted now, the
-// request in its way and that name.
-func (x nameIndex) blockers(request *Request) iter.Seq2[uint64, string] {
-	return func(yield func(uint64, string) bool) {
-		for _, name := range request.Want.Names {
-			q := x.queues[name]
-			if q == nil {
-				continue
-			}
-			blocker := q.holder
-			if first, queued := q.waiters.Min(); blocker == 0 && queued && first < request.Serial {
-				blocker = first
-			}
-			if blocker != 0 && !yield(blocker, name) {
-				return
-			}
+		if q.requests--; q.requests == 0 {
+			t.queues.Delete(name)
 		}
 	}
 }
 
-// next yields the waiters that a request which has just left may have been blocking.
-func (x nameIndex) next(gone *Request) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for _, name := range gone.Want.Names {
-			if q := x.queues[name]; q != nil {
-				if first, queued := q.waiters.Min(); queued && !yield(first) {
+// queuesAround yields each name of a request with each queue that overlaps it.
+func (t *Table) queuesAround(names []string) iter.Seq2[string, *queue] {
+	return func(yield func(string, *queue) bool) {
+		for _, name := range names {
+			for q := range t.queues.Overlapping(name) {
+				if !yield(name, q) {
 					return
 				}
 			}
 		}
 	}
-}
-
-// waitersOn counts the waiting requests that conflict with a held one.
-func (x nameIndex) waitersOn(held *Request) int {
-	distinct := map[uint64]bool{}
-	for _, name := range held.Want.Names {
-		for _, serial := range x.queues[name].waiters.Keys() {
-			distinct[serial] = true
-		}
-	}
-	return len(distinct)
 }

@@ -2,6 +2,8 @@ package dmutex
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -20,13 +22,18 @@ type Lease struct {
 	Parent   api.LeaseID   `msgpack:"p,omitempty"`
 	// Revoked, if not empty, is why renewals are refused. The lease keeps its
 	// locks until its holder ends it or it expires: the holder may still be working.
-	Revoked string `msgpack:"r,omitempty"`
+	Revoked   string        `msgpack:"r,omitempty"`
+	LastClaim time.Duration `msgpack:"c,omitempty"`
 }
 
 // family is what hangs on one lease.
 type family struct {
-	requests btree.Set[uint64]
+	requests serialSet
+	kept     serialSet // claims whose Keeper it is
 	children btree.Set[api.LeaseID]
+	// waits are its own queued requests and its descendants'.
+	waits         serialSet
+	waitingClaims int // among those
 }
 
 const leaseOverheadBytes = 256
@@ -34,11 +41,16 @@ const leaseOverheadBytes = 256
 func (l *Lease) bytes() int   { return leaseOverheadBytes + len(l.Owner) }
 func (l *Lease) timer() timer { return timer{at: l.Deadline, serial: l.Serial, lease: l.ID} }
 
+var errTooManyLeases = api.Errorf(api.CodeBusy, "the mesh has reached its limit of %d leases; end some, or wait for them to expire", limits.Leases)
+
 // NewLease starts a lease. The salt goes into its ID, so that an ID from another
 // mesh, or a mistyped one, names nobody's lease.
 func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, salt uint32) (api.LeaseID, error) {
 	if t.leases.Len() >= limits.Leases {
-		return "", api.Errorf(api.CodeBusy, "the mesh has reached its limit of %d leases; end some, or wait for them to expire", limits.Leases)
+		return "", errTooManyLeases
+	}
+	if isAgent(parent) {
+		return "", api.Errorf(api.CodeInvalid, "lease %q holds only claims, and cannot be a parent", parent)
 	}
 	if parent != "" {
 		if _, err := t.liveLease(parent); err != nil {
@@ -55,6 +67,7 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 		Owner: owner, TTL: ttl, Deadline: t.now.Elapsed + ttl, Parent: parent,
 	}
 	t.addLease(lease)
+	t.recordLease(Started, lease)
 	return lease.ID, nil
 }
 
@@ -63,6 +76,9 @@ func (t *Table) Renew(id api.LeaseID) (time.Duration, error) {
 	lease, err := t.liveLease(id)
 	if err != nil {
 		return 0, err
+	}
+	if isAgent(id) {
+		return 0, api.Errorf(api.CodeInvalid, "lease %q holds only claims; claim again to keep them", id)
 	}
 	renewed := *lease
 	renewed.Deadline = t.now.Elapsed + lease.TTL
@@ -79,7 +95,7 @@ func (t *Table) EndLease(id api.LeaseID) error {
 		return leaseOver(id)
 	}
 	t.endLease(lease, Released)
-	t.grantUnblocked()
+	t.settle()
 	return nil
 }
 
@@ -118,7 +134,9 @@ func (t *Table) lineage(id api.LeaseID) []*Lease {
 
 func (t *Table) addLease(lease *Lease) {
 	t.leases.Set(lease.ID, lease)
-	t.timers.Set(lease.timer())
+	if !isAgent(lease.ID) {
+		t.timers.Set(lease.timer())
+	}
 	t.families[lease.ID] = new(family)
 	t.bytes += lease.bytes()
 	if parent := t.families[lease.Parent]; parent != nil {
@@ -131,6 +149,9 @@ func (t *Table) endLease(lease *Lease, cause Cause) {
 	for _, serial := range own.requests.Keys() {
 		t.drop(t.request(serial), cause, leaseOver(lease.ID))
 	}
+	for _, serial := range own.kept.Keys() {
+		t.drop(t.request(serial), cause, api.Errorf(api.CodeLost, "the process that the claim was tied to has ended, or its node has"))
+	}
 	for _, child := range own.children.Keys() {
 		t.revoke(t.lease(child), "its parent lease has ended")
 	}
@@ -141,6 +162,7 @@ func (t *Table) endLease(lease *Lease, cause Cause) {
 	t.timers.Delete(lease.timer())
 	t.leases.Delete(lease.ID)
 	t.bytes -= lease.bytes()
+	t.recordLease(cause, lease)
 }
 
 // revoke refuses further renewals of a lease and its descendants, and ends their waits.
@@ -151,6 +173,7 @@ func (t *Table) revoke(lease *Lease, why string) {
 	revoked := *lease
 	revoked.Revoked = why
 	t.leases.Set(lease.ID, &revoked)
+	t.recordLease(Revoked, &revoked)
 	own := t.families[lease.ID]
 	for _, serial := range own.requests.Keys() {
 		if request := t.request(serial); !request.Held() {
@@ -160,4 +183,9 @@ func (t *Table) revoke(lease *Lease, why string) {
 	for _, child := range own.children.Keys() {
 		t.revoke(t.lease(child), why)
 	}
+}
+
+// LeasesOf lists the leases whose owner starts with a prefix.
+func (t *Table) LeasesOf(prefix string) []*Lease {
+	return slices.DeleteFunc(t.leases.Values(), func(l *Lease) bool { return !strings.HasPrefix(l.Owner, prefix) })
 }

@@ -6,36 +6,63 @@ import (
 	"unicode/utf8"
 
 	"meshd/api"
+	"meshd/internal/glob"
 	"meshd/internal/limits"
 )
 
 // CleanNames checks a request's names and returns them sorted, each once, with
 // doubled and trailing slashes dropped so that one path has one spelling.
-func CleanNames(names []string) ([]string, error) {
+func CleanNames(names []string) (cleaned []string, err error) {
 	if len(names) == 0 {
 		return nil, api.Errorf(api.CodeInvalid, "a lock needs at least one name")
 	}
 	if len(names) > limits.NamesPerLock {
 		return nil, api.Errorf(api.CodeInvalid, "%d names are over the limit of %d for one lock", len(names), limits.NamesPerLock)
 	}
-	cleaned := make([]string, len(names))
+	cleaned = make([]string, len(names))
 	for i, name := range names {
-		if len(name) > limits.NameBytes {
-			return nil, api.Errorf(api.CodeInvalid, "lock name %.40q... has %d bytes; the limit is %d", name, len(name), limits.NameBytes)
-		}
-		if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
-			return nil, api.Errorf(api.CodeInvalid, "lock name %q is not text; use UTF-8 without NUL", name)
-		}
-		cleaned[i] = strings.Join(strings.FieldsFunc(name, func(r rune) bool { return r == '/' }), "/")
-		if cleaned[i] == "" {
-			return nil, api.Errorf(api.CodeInvalid, "lock name %q is empty; use a path such as deploy/prod", name)
+		if cleaned[i], err = cleanName(name); err != nil {
+			return nil, err
 		}
 	}
 	slices.Sort(cleaned)
 	return slices.Compact(cleaned), nil
 }
 
-func isClean(names []string) bool {
-	cleaned, err := CleanNames(names)
-	return err == nil && slices.Equal(cleaned, names)
+func cleanName(name string) (string, error) {
+	if len(name) > limits.NameBytes {
+		return "", api.Errorf(api.CodeInvalid, "lock name %.40q... has %d bytes; the limit is %d", name, len(name), limits.NameBytes)
+	}
+	if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+		return "", api.Errorf(api.CodeInvalid, "lock name %q is not text; use UTF-8 without NUL", name)
+	}
+	cleaned := glob.Clean(name)
+	if cleaned == "" {
+		return "", api.Errorf(api.CodeInvalid, "lock name %q is empty; use a path such as deploy/prod", name)
+	}
+	return cleaned, nil
+}
+
+// Check says what is wrong with a request, whatever the table holds.
+func (w *Want) Check() error {
+	cleaned, err := CleanNames(w.Names)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Equal(cleaned, w.Names):
+		return api.Errorf(api.CodeInvalid, "the lock's names have not been cleaned")
+	case w.Slots < 0 || w.Slots > limits.Slots:
+		return api.Errorf(api.CodeInvalid, "%d slots are outside the limits of 1 to %d", w.Slots, limits.Slots)
+	case w.Slots > 0 && w.Shared:
+		return api.Errorf(api.CodeInvalid, "a lock is either shared or has slots; choose one")
+	case w.Slots > 0 && slices.ContainsFunc(w.Names, glob.IsPattern):
+		return api.Errorf(api.CodeInvalid, "a semaphore's name cannot have a wildcard")
+	case w.Priority < -limits.Priority || w.Priority > limits.Priority:
+		return api.Errorf(api.CodeInvalid, "priority %d is past the limit of %d either way", w.Priority, limits.Priority)
+	case w.Claim != nil && w.mode() != exclusive:
+		return api.Errorf(api.CodeInvalid, "a claim is always exclusive")
+	case w.Claim == nil && isAgent(w.Lease):
+		return api.Errorf(api.CodeInvalid, "lease %q holds only claims; start a lease of your own", w.Lease)
+	}
+	return nil
 }

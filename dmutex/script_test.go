@@ -1,6 +1,7 @@
 package dmutex
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ func TestScripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := &script{t: t, table: New(Counters{}), leases: map[string]api.LeaseID{}, owners: map[api.LeaseID]string{}, last: map[string]RequestID{}}
+			s := &script{t: t, table: New(Counters{}), leases: map[string]api.LeaseID{}, last: map[string]RequestID{}}
 			for number, line := range strings.Split(string(text), "\n") {
 				if line == "" || line[0] == '#' {
 					continue
@@ -42,11 +43,13 @@ type script struct {
 	t        *testing.T
 	table    *Table
 	leases   map[string]api.LeaseID
-	owners   map[api.LeaseID]string
 	last     map[string]RequestID // each owner's latest request
 	requests byte
 	lastErr  error
 }
+
+// lease is an agent's unless the script has started one of that name.
+func (s *script) lease(owner string) api.LeaseID { return cmp.Or(s.leases[owner], AgentLease(owner)) }
 
 func (s *script) run(words []string) string {
 	var args []string
@@ -62,9 +65,15 @@ func (s *script) run(words []string) string {
 	if said := s.perform(words[0], args, options); said != "" {
 		report = append(report, said)
 	}
-	causes := map[Cause]string{Granted: "granted", Released: "released", Expired: "expired", Cancelled: "cancelled", TimedOut: "timed out"}
+	causes := map[Cause]string{
+		Granted: "granted", Released: "released", Expired: "expired", Cancelled: "cancelled", TimedOut: "timed out",
+		Superseded: "superseded", Broken: "broken",
+	}
 	for _, change := range s.table.TakeChanges() {
-		said := s.owners[change.Request.Want.Lease] + " " + causes[change.Cause]
+		if change.Lease != nil || causes[change.Cause] == "" {
+			continue // the command's own answer says it
+		}
+		said := change.Lock.Owner + " " + causes[change.Cause]
 		if change.Cause == Granted {
 			said += fmt.Sprint(" ", change.Request.Fence)
 		}
@@ -78,25 +87,38 @@ func (s *script) run(words []string) string {
 
 func (s *script) perform(verb string, args []string, options map[string]string) string {
 	duration := func(text string) time.Duration { d, _ := time.ParseDuration(text); return d }
+	number := func(text string) int { n, _ := strconv.Atoi(text); return n }
 	var err error
 	switch verb {
 	case "leases":
 		for _, owner := range args {
 			s.leases[owner], err = s.table.NewLease(owner, duration(options["ttl"]), s.leases[options["parent"]], 0)
-			s.owners[s.leases[owner]] = owner
 		}
-	case "acquire":
+	case "acquire", "claim":
 		s.requests++
 		s.last[args[0]] = RequestID{s.requests}
 		names, _ := CleanNames(args[1:])
-		want := Want{Lease: s.leases[args[0]], Names: names, Reason: options["reason"]}
+		want := Want{
+			Lease: s.lease(args[0]), Names: names, Reason: options["reason"],
+			Shared: options["mode"] == "shared", Slots: number(options["slots"]), Priority: number(options["priority"]),
+		}
+		if verb == "claim" {
+			want.Claim = &Claim{Idle: duration(options["ttl"]), Keeper: s.leases[options["keeper"]]}
+		}
 		var request *Request
 		if request, err = s.table.Acquire(RequestID{s.requests}, want, duration(options["wait"])); err == nil && !request.Held() {
 			return "queued"
 		}
 	case "release":
-		fence, _ := strconv.Atoi(args[1])
-		err = s.table.Release(s.leases[args[0]], api.Fence(fence))
+		err = s.table.Release(s.leases[args[0]], api.Fence(number(args[1])))
+	case "unclaim":
+		_, err = s.table.Unclaim(s.lease(args[0]), args[1:])
+	case "break":
+		s.table.Break(args, "a person")
+	case "rules":
+		var rules Rules
+		rules, err = CleanRules(api.Rules{Owners: options, Ranks: args})
+		s.table.SetRules(rules)
 	case "renew":
 		_, err = s.table.Renew(s.leases[args[0]])
 	case "end":

@@ -2,7 +2,8 @@
 // reads no clock and does no I/O, so replicas that make the same calls agree.
 //
 // It promises that conflicting requests are never held at once, that fences only
-// grow, that a request never overtakes an earlier one that it conflicts with, and
+// grow, that a request never overtakes an earlier one that it conflicts with
+// unless its priority is higher, that no set of leases ever waits for itself, and
 // that nothing is granted to a lease that has run out. A holder that is cut off
 // can assume only that its lease lasts one TTL from when it sent its last
 // successful renewal.
@@ -15,6 +16,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"meshd/api"
+	"meshd/internal/glob"
 )
 
 // Now is the time of a command.
@@ -45,6 +47,7 @@ func (t *Table) Counters() Counters { return t.counters }
 type Table struct {
 	now      Now
 	counters Counters
+	rules    Rules
 	leases   btree.Map[api.LeaseID, *Lease]
 	requests btree.Map[uint64, *Request] // by Serial
 
@@ -52,14 +55,17 @@ type Table struct {
 	byID     map[RequestID]uint64
 	byFence  btree.Map[api.Fence, uint64]
 	families map[api.LeaseID]*family
-	names    nameIndex
+	queues   glob.Tree[queue]
 	timers   *btree.BTreeG[timer]
 	waiting  int
 	bytes    int
 
-	unblocked btree.Set[uint64] // waiters that may have become grantable
-	changes   []Change
+	unblocked  serialSet              // waiters that may have become grantable
+	idleAgents btree.Set[api.LeaseID] // agents that may have no claim left
+	changes    []Change
 }
+
+type serialSet = btree.Set[uint64]
 
 // New returns an empty table that goes on from the given counters.
 func New(counters Counters) *Table {
@@ -67,12 +73,11 @@ func New(counters Counters) *Table {
 		counters: counters,
 		byID:     map[RequestID]uint64{},
 		families: map[api.LeaseID]*family{},
-		names:    newNameIndex(),
 		timers:   btree.NewBTreeGOptions(timer.before, btree.Options{NoLocks: true}),
 	}
 }
 
-// timer is when a lease expires or, if lease is empty, when a wait gives up.
+// timer is when a lease expires or, if lease is empty, when a request is due.
 type timer struct {
 	at     time.Duration
 	serial uint64
@@ -98,13 +103,16 @@ func (t *Table) Advance(now Now) {
 		if !found || due.at > now.Elapsed {
 			break
 		}
-		if due.lease != "" {
+		switch request := t.request(due.serial); {
+		case due.lease != "":
 			t.endLease(t.lease(due.lease), Expired)
-		} else {
-			t.timeOut(t.request(due.serial))
+		case request.Held():
+			t.lookAtIdleClaim(request)
+		default:
+			t.timeOut(request)
 		}
 	}
-	t.grantUnblocked()
+	t.settle()
 }
 
 // NextDeadline returns when Advance next has something to do.
@@ -126,24 +134,44 @@ func (t *Table) Size() Size {
 	return Size{Leases: t.leases.Len(), Held: t.byFence.Len(), Waiting: t.waiting, Bytes: t.bytes}
 }
 
-// Cause is what happened to a request.
+// Cause is what happened to a request or a lease.
 type Cause uint8
 
-// What can happen to a request.
+// What can happen.
 const (
-	Granted   Cause = iota
-	Released        // by its holder, alone or with its lease
-	Expired         // its lease ran out
-	Cancelled       // taken back, or its lease was revoked while it waited
-	TimedOut        // it could not be granted in time
+	Granted    Cause = iota
+	Released         // by its holder, alone or with its lease
+	Expired          // its lease ran out, or it was a claim left idle
+	Cancelled        // taken back, or its lease was revoked while it waited
+	TimedOut         // it could not be granted in time
+	Queued           // it has begun to wait
+	Deadlocked       // it was refused, since it would have closed a cycle
+	Superseded       // its agent has claimed the names again
+	Broken           // by force
+	Started          // a lease has
+	Revoked          // a lease may no longer be renewed
 )
 
-// Change is a request that was granted or has left the table.
+// Change is something that happened to a request or, if Lease is set, to a lease.
 type Change struct {
-	Cause   Cause
+	Cause Cause
+	Lease *Lease
+	// Request has only the names that the change is about.
 	Request *Request
+	Lock    api.Lock
 	// Err is what to tell a caller that still waits for the request.
 	Err *api.Error
+}
+
+func (t *Table) record(cause Cause, request *Request, err *api.Error) {
+	t.changes = append(t.changes, Change{Cause: cause, Request: request, Lock: t.describe(request), Err: err})
+}
+
+// recordLease leaves out agents' leases, which come and go with their claims.
+func (t *Table) recordLease(cause Cause, lease *Lease) {
+	if !isAgent(lease.ID) {
+		t.changes = append(t.changes, Change{Cause: cause, Lease: lease})
+	}
 }
 
 // TakeChanges returns what has happened since it was last called, in order.

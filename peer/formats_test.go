@@ -48,12 +48,19 @@ func writeFixture(t *testing.T, into string) {
 		t.Cleanup(func() { _ = lease.Close(t.Context()) }) // only stops the renewals
 		must(lease.Acquire(t.Context(), client.LockOptions{Names: names, Reason: "kept by " + owner}))
 	}
+	keep := func(where string) {
+		must(node.Client().Put(t.Context(), where, []byte("\xff"+where), client.WriteOptions{}))
+		must(node.Client().Emit(t.Context(), "kept", []byte(where)))
+		check(t, node.Client().ApplyRules(t.Context(), api.Rules{Ranks: []string{where}}))
+	}
+	keep("snapshot")
 	hold("snapshot", "deploy/prod", "schema")
 	testnet.Await(t, "a snapshot", func() bool {
 		must(node.Client().Locks(t.Context()))
 		return len(must(filepath.Glob(node.DataDir()+"/snapshots/*[0-9]/meta.json"))) > 0
 	})
 	hold("log", "docs")
+	keep("log")
 	var saved bytes.Buffer
 	check(t, node.Client().Backup(t.Context(), &saved))
 	node.Kill()
@@ -93,6 +100,20 @@ func wantStoredLocks(t *testing.T, c *client.Client) {
 	}
 }
 
+// wantStoredBoard is for format 2 and later.
+func wantStoredBoard(t *testing.T, c *client.Client) {
+	t.Helper()
+	got := must(c.Rules(t.Context())).Ranks
+	for event, err := range c.Events(t.Context(), client.EventOptions{Topic: "kept"}) {
+		check(t, err)
+		entry := must(c.Get(t.Context(), string(must(event.Bytes())), client.ReadOptions{}))
+		got = append(got, string(must(entry.Bytes())))
+	}
+	if want := []string{"log", "\xffsnapshot", "\xfflog"}; !slices.Equal(got, want) {
+		t.Fatalf("stored %q, want %q", got, want)
+	}
+}
+
 func fenceOf(ctx context.Context, c *client.Client) api.Fence {
 	lock := must(c.Lock(ctx, "test", "new"))
 	defer func() { _ = lock.Release(ctx) }()
@@ -116,7 +137,12 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 
 		options := backup.Options{DataDir: t.TempDir(), Now: true}
 		report := must(backup.Restore(bytes.NewReader(must(os.ReadFile(filepath.Join(fixture, "mesh.backup")))), options))
-		if fence := fenceOf(t.Context(), must(open(t, options.DataDir))); report.LeasesEnded != 2 || fence != report.NextFence || fence < 1<<32 {
+		restored := must(open(t, options.DataDir))
+		if filepath.Base(fixture) != "format1" {
+			wantStoredBoard(t, c)
+			wantStoredBoard(t, restored)
+		}
+		if fence := fenceOf(t.Context(), restored); report.LeasesEnded != 2 || fence != report.NextFence || fence < 1<<32 {
 			t.Errorf("%s: restored as %+v, and went on with fence %d", fixture, report, fence)
 		}
 	}

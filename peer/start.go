@@ -9,6 +9,7 @@ import (
 	"meshd/consensus"
 	"meshd/internal/backup"
 	"meshd/internal/datadir"
+	"meshd/internal/keeper"
 	"meshd/internal/membership"
 	"meshd/internal/metrics"
 	"meshd/internal/placement"
@@ -153,9 +154,12 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	solver := placement.New(n.transport.Lane(transport.KindSolver), n.members.Members)
 	backups := backup.Start(n.transport, n.log, n.machine, store)
 	n.closers = append(n.closers, backups.Close)
+	keeper := keeper.Start(n.identity.ID, store)
+	n.closers = append(n.closers, keeper.Close)
 	n.members.AwaitReady(ctx)
 	n.server.Ready(server.Parts{
-		Members: n.members, Store: store, Solver: solver, Backups: backups, Metrics: metrics.New(n.transport, n.members, n.machine),
+		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper,
+		Metrics: metrics.New(n.transport, n.members, n.machine),
 	})
 	return nil
 }

@@ -130,7 +130,7 @@ func TestErrorsGiveLineAndCause(t *testing.T) {
 		"hosts: {a: {}}":                        "p.yaml:1: no tasks",
 		"hosts: [a, b]":                         "p.yaml:1: hosts must be a mapping",
 		"hosts:\n\ta: {}":                       "indent with spaces",
-		start + "Crowding: 1":                   `p.yaml:4: unknown key "Crowding"`,
+		start + "Crowdng: 1":                    `p.yaml:4: unknown key "Crowdng"`,
 		start + "crowding: -1":                  "p.yaml:4: crowding cannot be negative",
 		start + "crowding: 1,5":                 "p.yaml:4: crowding must be a plain number",
 		start + "crowding: 0.0000001":           "more than six decimal places",

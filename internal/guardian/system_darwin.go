@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"meshd/internal/procid"
 )
 
 const (
@@ -23,7 +25,6 @@ func becomeGuardian() {}
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func listProcesses() ([]process, error) {
-	const zombieState = 5 // SZOMB in sys/proc.h
 	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	if err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func listProcesses() ([]process, error) {
 			pid:    int(row.Proc.P_pid),
 			parent: int(row.Eproc.Ppid),
 			group:  int(row.Eproc.Pgid),
-			zombie: row.Proc.P_stat == zombieState,
+			zombie: row.Proc.P_stat == procid.ZombieState,
 		}
 	}
 	return table, nil

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"meshd/internal/procid"
 )
 
 const (
@@ -45,32 +47,11 @@ func listProcesses() ([]process, error) {
 		if err != nil {
 			continue
 		}
-		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if err != nil {
-			continue // It has ended since the listing.
-		}
-		if p, ok := parseStat(pid, stat); ok {
-			table = append(table, p)
+		if stat, found := procid.ReadStat(pid); found { // It may have ended since the listing.
+			table = append(table, process{pid: pid, parent: stat.Parent, group: stat.Group, zombie: stat.Zombie})
 		}
 	}
 	return table, nil
-}
-
-// parseStat reads /proc/PID/stat, whose second field is a name in parentheses
-// that may itself hold spaces and parentheses.
-func parseStat(pid int, stat []byte) (process, bool) {
-	const state, parent, group, threads = 0, 1, 2, 17
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= threads {
-		return process{}, false
-	}
-	number := func(field int) int {
-		n, _ := strconv.Atoi(string(fields[field]))
-		return n
-	}
-	// A process shows as a zombie once its first thread has ended, though others run.
-	zombie := bytes.ContainsAny(fields[state], "ZX") && number(threads) <= 1
-	return process{pid: pid, parent: number(parent), group: number(group), zombie: zombie}, true
 }
 
 func programName(pid int) string {

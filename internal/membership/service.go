@@ -7,11 +7,11 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"meshd/api"
 	"meshd/consensus"
 	"meshd/gossip"
 	"meshd/internal/codec"
@@ -144,7 +144,7 @@ func (s *Service) install(roster *Roster) {
 		}
 	}
 	s.roster.Store(roster)
-	s.Log.Suggest(consensus.Hint{Leader: roster.Leader, Term: roster.Version.Term, Spare: roster.roleOf(s.Self.ID, "") == api.RoleSpare})
+	s.Log.Suggest(consensus.Hint{Leader: roster.Leader, Term: roster.Version.Term, Replicas: slices.Concat(roster.Voters, roster.Standbys)})
 	s.news.raise()
 }
 

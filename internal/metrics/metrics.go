@@ -101,6 +101,8 @@ func (m *Metrics) describeState(machine *state.Machine) {
 	gauge(m, "leases", "Leases.", nil, func() int { return machine.Gauges().Locks.Leases })
 	gauge(m, "locks_held", "Locks that are held.", nil, func() int { return machine.Gauges().Locks.Held })
 	gauge(m, "locks_waiting", "Lock requests that are queued.", nil, func() int { return machine.Gauges().Locks.Waiting })
-	gauge(m, "state_bytes", "The state's size, as counted against its limit.", nil, func() int { return machine.Gauges().Locks.Bytes })
+	gauge(m, "state_bytes", "The state's size, as counted against its limit.", nil, func() int { return machine.Gauges().Bytes })
+	gauge(m, "board_keys", "Keys on the board.", nil, func() int { return machine.Gauges().Keys })
+	gauge(m, "event_index", "The newest event.", nil, func() api.EventIndex { return machine.Gauges().LastEvent })
 	gauge(m, "remembered_requests", "Requests whose retries would be recognised.", nil, func() int { return machine.Gauges().Remembered })
 }

@@ -38,6 +38,8 @@ func (r *routes) registerLocks() {
 		})
 	route(r, operation("list-locks", http.MethodGet, "/v1/locks", "List the locks that are held"),
 		func(ctx context.Context, _ *struct{}) ([]api.Lock, error) { return r.Store.Locks(ctx) })
+	route(r, operation("list-waits", http.MethodGet, "/v1/locks/waits", "List the queued requests, and whom each waits for"),
+		func(ctx context.Context, _ *struct{}) ([]api.Wait, error) { return r.Store.Waits(ctx) })
 	waitingRoute(r, operation("acquire", http.MethodPost, "/v1/locks/acquire", "Ask for a lock; the same key re-attaches to the request"), r.acquire)
 	route(r, operation("release", http.MethodPost, "/v1/locks/release", "Give a lock back"),
 		func(ctx context.Context, in *write[api.ReleaseRequest]) (api.Empty, error) {
@@ -53,8 +55,14 @@ func (r *routes) registerLocks() {
 }
 
 func (r *routes) acquire(ctx context.Context, in *write[api.AcquireRequest]) (api.AcquireReply, error) {
+	return r.awaitGrant(in.Write, func(id state.RequestID) (api.Fence, error) {
+		return r.Store.Acquire(ctx, id, in.Body, patienceOf(ctx))
+	})
+}
+
+func (r *routes) awaitGrant(in Write, ask func(state.RequestID) (api.Fence, error)) (api.AcquireReply, error) {
 	id := in.requestID()
-	fence, err := r.Store.Acquire(ctx, id, in.Body, patienceOf(ctx))
+	fence, err := ask(id)
 	if in.Key == "" && errors.Is(err, api.CodeUnavailable) {
 		// Without a key nobody can re-attach, or would ever learn the fence.
 		go func() {

@@ -17,6 +17,7 @@ import (
 	"meshd/api"
 	"meshd/internal/auth"
 	"meshd/internal/backup"
+	"meshd/internal/keeper"
 	"meshd/internal/limits"
 	"meshd/internal/membership"
 	"meshd/internal/metrics"
@@ -38,6 +39,7 @@ type Parts struct {
 	Store   *state.Store
 	Solver  *placement.Service
 	Backups *backup.Service
+	Keeper  *keeper.Keeper
 	Metrics *metrics.Metrics
 }
 
@@ -85,7 +87,7 @@ func Start(t *transport.Transport, token auth.Token, logger *slog.Logger) *Serve
 func (s *Server) Ready(parts Parts) {
 	useOurProblems()
 	config := huma.DefaultConfig("meshd", "1")
-	config.Info.Description = "Locks and placement for teams of agents. Any node serves any request."
+	config.Info.Description = "Locks, a board, events and placement for teams of agents. Any node serves any request."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page loads scripts from outside
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer", Description: "What `meshd token` prints"},
@@ -97,6 +99,9 @@ func (s *Server) Ready(parts Parts) {
 	r.mux.HandleFunc("/", r.noRoute)
 	r.registerNodes()
 	r.registerLocks()
+	r.registerClaims()
+	r.registerBoard()
+	r.registerEvents()
 	r.registerOperations()
 	r.registerSolve()
 	s.routes.Store(r)

@@ -79,19 +79,23 @@ func (s *Store) Index(ctx context.Context) (uint64, error) {
 
 // Gauges are one replica's figures.
 type Gauges struct {
-	Index      uint64
-	UnixMilli  int64
-	Lamport    clock.Time
-	Fence      api.Fence
-	Locks      dmutex.Size
-	Remembered int
+	Index       uint64
+	UnixMilli   int64
+	Lamport     clock.Time
+	Fence       api.Fence
+	Locks       dmutex.Size
+	Remembered  int
+	Keys, Bytes int
+	LastEvent   api.EventIndex
 }
 
 // Gauges returns the figures as of the last entry applied here.
 func (m *Machine) Gauges() Gauges {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
+	keys, _ := m.board.Size()
 	return Gauges{
+		Keys: keys, Bytes: m.bytes(), LastEvent: m.journal.Last,
 		Index: m.index, UnixMilli: m.now.UnixMilli, Lamport: m.lamport,
 		Fence: m.locks.Counters().Fence, Locks: m.locks.Size(), Remembered: len(m.memory.records),
 	}

@@ -15,7 +15,7 @@ import (
 
 // commandVersion must rise when a command gains a meaning that an older build
 // would silently ignore. That build then stops instead of diverging.
-const commandVersion = 1
+const commandVersion = 2
 
 // RequestID names a write, so that its retries are recognised.
 type RequestID = dmutex.RequestID
@@ -39,12 +39,17 @@ type command struct {
 	Request     RequestID   `msgpack:"r"`
 	Fingerprint fingerprint `msgpack:"f,omitempty"`
 
-	NewLease *newLease   `msgpack:"nl,omitempty"`
-	Renew    api.LeaseID `msgpack:"rn,omitempty"`
-	EndLease api.LeaseID `msgpack:"el,omitempty"`
-	Acquire  *acquire    `msgpack:"aq,omitempty"`
-	Release  *release    `msgpack:"rl,omitempty"`
-	Cancel   *RequestID  `msgpack:"cn,omitempty"`
+	NewLease *newLease     `msgpack:"nl,omitempty"`
+	Renew    api.LeaseID   `msgpack:"rn,omitempty"`
+	EndLease api.LeaseID   `msgpack:"el,omitempty"`
+	Acquire  *acquire      `msgpack:"aq,omitempty"`
+	Release  *release      `msgpack:"rl,omitempty"`
+	Cancel   *RequestID    `msgpack:"cn,omitempty"`
+	Unclaim  *unclaim      `msgpack:"uc,omitempty"`
+	Rules    *dmutex.Rules `msgpack:"ru,omitempty"`
+
+	Txn  *txn  `msgpack:"tx,omitempty"`
+	Emit *emit `msgpack:"em,omitempty"`
 
 	Admit   *admit           `msgpack:"ad,omitempty"`
 	Dismiss *dismiss         `msgpack:"ds,omitempty"`
@@ -78,6 +83,8 @@ type outcome struct {
 	Over   bool             `msgpack:"o,omitempty"` // the grant with this Fence has ended since
 	Node   transport.NodeID `msgpack:"n,omitempty"`
 	Index  uint64           `msgpack:"i,omitempty"`
+	Writes []api.WriteReply `msgpack:"w,omitempty"`
+	Freed  []byte           `msgpack:"r,omitempty"` // JSON of []api.Lock
 }
 
 func (o outcome) encode() []byte { return codec.MustMarshal(o) }

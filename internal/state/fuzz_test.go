@@ -10,6 +10,7 @@ import (
 
 	"meshd/api"
 	"meshd/dmutex"
+	"meshd/internal/board"
 	"meshd/internal/codec"
 	"meshd/internal/limits"
 )
@@ -68,6 +69,10 @@ func FuzzCommand(f *testing.F) {
 		{Retire: "1"},
 		{Dismiss: &dismiss{Who: "one", Leaving: true}},
 		{Audit: true},
+		{Acquire: &acquire{Want: dmutex.Want{Lease: dmutex.AgentLease("c"), Names: []string{"d/**"}, Claim: &dmutex.Claim{Idle: time.Second}}}},
+		{Unclaim: &unclaim{Names: []string{"**"}, Force: true, By: "someone"}},
+		{Txn: &txn{Ops: []board.Op{{Kind: api.OpAdd, Key: "k", Delta: 1, TTL: time.Second}}, Fence: 1}},
+		{Emit: &emit{Topic: "t", Data: []byte("d")}},
 	}
 	for i := range seeds {
 		seeds[i].Version, seeds[i].Request = commandVersion, RequestID{byte(i + 1)}
@@ -93,7 +98,9 @@ func FuzzCommand(f *testing.F) {
 
 func FuzzQuery(f *testing.F) {
 	held, waiting := RequestIDFor("held"), RequestIDFor("waiting")
-	for _, seed := range []query{{Locks: true}, {Verdict: &held}, {Verdict: &waiting}, {Gone: "1"}, {Index: true}, {Hash: 1}, {Hash: 99}, {}} {
+	for _, seed := range []query{{Locks: true}, {Verdict: &held}, {Verdict: &waiting}, {Gone: "1"}, {Index: true}, {Hash: 1}, {Hash: 99}, {},
+		{Waits: true}, {Board: &readBoard{Limit: 1}}, {Events: &readEvents{Limit: 1}},
+	} {
 		f.Add(codec.MustMarshal(seed))
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {

@@ -26,7 +26,7 @@ func TestStateIsBounded(t *testing.T) {
 	fence, err := f.lock("held", holder, "held")
 	f.expect(err, nil)
 	// The waiters share one reason, so the test needs none of the memory that they count for.
-	large := dmutex.Want{Lease: waiter, Names: []string{"held"}, Reason: strings.Repeat("x", 1<<20)}
+	large := dmutex.Want{Lease: waiter, Names: []string{"held"}, Shared: true, Reason: strings.Repeat("x", 1<<20)}
 	for f.machine.locks.Size().Bytes <= limits.StateBytes {
 		f.expect(f.machine.checkRoom(), nil)
 		_, err := f.machine.locks.Acquire(RequestIDFor(""), large, time.Hour)
@@ -95,11 +95,12 @@ func TestStateIsLevelAfterTenTimesTheUsualRun(t *testing.T) {
 		}
 		return liveHeapBytes(), len(f.snapshot())
 	}
-	heapBefore, snapshotBefore := run(usualRun)
+	const eventsPerCycle = 9
+	heapBefore, snapshotBefore := run(2 * limits.EventsKept / eventsPerCycle) // which fills the journal
 	heapAfter, snapshotAfter := run(10 * usualRun)
 	t.Logf("heap %d, then %d bytes; snapshot %d, then %d", heapBefore, heapAfter, snapshotBefore, snapshotAfter)
-	const allowedBytesPerCycle = 16
-	if heapAfter-heapBefore > allowedBytesPerCycle*10*usualRun || snapshotAfter > snapshotBefore*11/10 {
+	// The journal lets go of old events a quarter of its length at a time.
+	if heapAfter > heapBefore*13/10 || snapshotAfter > snapshotBefore*11/10 {
 		t.Error("the state grows with the number of cycles")
 	}
 }

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"time"
 
 	"meshd/api"
@@ -34,6 +36,9 @@ func (m *Machine) newLease(id RequestID, c *newLease) outcome {
 
 // wantFingerprint leaves out the wait, which shrinks from one attempt to the next.
 func wantFingerprint(want dmutex.Want) fingerprint {
+	if want.Digest != 0 {
+		return fingerprint(want.Digest)
+	}
 	parts := [][]byte{[]byte(want.Lease)}
 	for _, name := range want.Names {
 		parts = append(parts, []byte(name))
@@ -58,12 +63,15 @@ func (m *Machine) acquire(id RequestID, c *acquire) []byte {
 	if earlier, known := m.memory.recall(id, content); known {
 		return earlier
 	}
-	err := m.checkRoom()
+	var request *dmutex.Request
+	err := cmp.Or(c.Want.Check(), m.checkRoom())
 	if err == nil {
-		_, err = m.locks.Acquire(id, c.Want, c.Wait)
+		request, err = m.locks.Acquire(id, c.Want, c.Wait)
 	}
 	if err != nil { // remembered, or a delayed twin could be granted behind its caller's back
 		m.memory.remember(id, content, m.now.Elapsed, failure(err).encode())
+	} else if request.ID != id { // an earlier claim serves
+		m.memory.remember(id, content, m.now.Elapsed, outcome{Fence: request.Fence}.encode())
 	}
 	return m.verdict(id)
 }
@@ -82,20 +90,56 @@ func (m *Machine) verdict(id RequestID) []byte {
 // cancel also works on an acquire that has yet to arrive.
 func (m *Machine) cancel(id RequestID) outcome {
 	if request := m.locks.Find(id); request != nil {
-		m.locks.Cancel(request)
+		// A granted claim stays: it may have taken over names that its agent relies on.
+		if !request.Held() || request.Want.Claim == nil {
+			m.locks.Cancel(request)
+		}
 	} else if _, known := m.memory.recall(id, anyRequest); !known {
 		m.memory.remember(id, anyRequest, m.now.Elapsed, failure(dmutex.ErrCancelled).encode())
 	}
 	return outcome{}
 }
 
-func (m *Machine) absorbLockChanges() {
+type unclaim struct {
+	Lease api.LeaseID `msgpack:"l"`
+	Names []string    `msgpack:"n,omitempty"`
+	Force bool        `msgpack:"f,omitempty"`
+	By    string      `msgpack:"b,omitempty"`
+}
+
+func (m *Machine) unclaim(c *unclaim) outcome {
+	var freed []api.Lock
+	var err error
+	if c.Force && len(c.Names) > 0 {
+		freed = m.locks.Break(c.Names, c.By)
+		m.absorbChangesBy(c.By)
+	} else if freed, err = m.locks.Unclaim(c.Lease, c.Names); err != nil {
+		return failure(err)
+	}
+	encoded, err := json.Marshal(freed)
+	return outcome{Freed: encoded, Err: asProblem(err)}
+}
+
+func (m *Machine) absorbLockChanges() { m.absorbChangesBy("") }
+
+// absorbChangesBy journals what has happened in the lock table, remembers the
+// requests that have left it, and wakes those who wait for a verdict.
+func (m *Machine) absorbChangesBy(breaker string) {
 	for _, change := range m.locks.TakeChanges() {
+		if lease := change.Lease; lease != nil {
+			announce(m, leaseTopics[change.Cause], leaseEvent{lease.ID, lease.Owner})
+			continue
+		}
+		m.announceLock(change, breaker)
 		request := change.Request
-		if change.Cause != dmutex.Granted {
+		if change.Cause == dmutex.Queued || change.Cause == dmutex.Deadlocked {
+			continue
+		}
+		if change.Cause != dmutex.Granted && m.locks.Find(request.ID) == nil {
 			final := outcome{Err: change.Err}
 			if request.Held() {
-				final = outcome{Fence: request.Fence, Over: true}
+				// A claim that another has taken over is not over for its caller.
+				final = outcome{Fence: request.Fence, Over: change.Cause != dmutex.Superseded}
 			}
 			m.memory.remember(request.ID, wantFingerprint(request.Want), m.now.Elapsed, final.encode())
 		}

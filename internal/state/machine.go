@@ -1,7 +1,7 @@
-// Package state is the mesh's one state machine: members, leases and locks, and
-// the memory of recent requests. Machine applies the log; it reads no clock, draws
-// no random number and lets no map's order show. Store is how a node asks it for
-// things.
+// Package state is the mesh's one state machine: members, leases and locks, the
+// board, the journal, and the memory of recent requests. Machine applies the log;
+// it reads no clock, draws no random number and lets no map's order show. Store is
+// how a node asks it for things.
 package state
 
 import (
@@ -13,8 +13,11 @@ import (
 	"meshd/clock"
 	"meshd/consensus"
 	"meshd/dmutex"
+	"meshd/internal/board"
 	"meshd/internal/codec"
+	"meshd/internal/journal"
 	"meshd/internal/limits"
+	"meshd/internal/transport"
 )
 
 // Machine implements consensus.Machine.
@@ -28,6 +31,7 @@ type Machine struct {
 	entryWatch   chan struct{} // nil while nobody waits
 
 	audits []audit
+	origin transport.NodeID // of the command being applied
 }
 
 // replicated is everything that is the same on every replica.
@@ -37,13 +41,15 @@ type replicated struct {
 	lamport clock.Time // of the latest command
 	members []Member   // in order of joining; replaced, never changed
 	locks   *dmutex.Table
+	board   *board.Board
+	journal journal.Journal
 	memory  *memory
 }
 
 // NewMachine returns the state of a mesh with an empty log.
 func NewMachine() *Machine {
 	return &Machine{
-		replicated:   replicated{locks: dmutex.New(dmutex.Counters{}), memory: newMemory()},
+		replicated:   replicated{locks: dmutex.New(dmutex.Counters{}), board: board.New(), memory: newMemory()},
 		requestWatch: map[RequestID]chan struct{}{},
 		memberWatch:  make(chan struct{}),
 	}
@@ -64,12 +70,14 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.index, m.now = entry.Index, dmutex.Now{Elapsed: entry.Elapsed, UnixMilli: entry.UnixMilli}
+	m.lamport, m.origin = max(m.lamport, entry.Stamp), entry.Leader
 	m.memory.forgetOld(m.now.Elapsed)
 	m.locks.Advance(m.now)
 	m.absorbLockChanges()
+	m.board.Advance(m.now.Elapsed, m.append)
 	results := make([][]byte, len(commands))
 	for i := range commands {
-		m.lamport = entry.Commands[i].Stamp
+		m.lamport, m.origin = entry.Commands[i].Stamp, entry.Commands[i].Origin
 		results[i] = m.execute(&commands[i])
 		m.absorbLockChanges()
 	}
@@ -95,11 +103,14 @@ func (m *Machine) wakeEntryWatch() {
 	}
 }
 
-// Timer returns mesh time, and the next deadline of a lease or a wait.
+// Timer returns mesh time, and the next deadline of a lease, a wait or a key.
 func (m *Machine) Timer() (now, next time.Duration, pending bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	next, pending = m.locks.NextDeadline()
+	if expiry, expires := m.board.NextDeadline(); expires && (!pending || expiry < next) {
+		next, pending = expiry, true
+	}
 	return m.now.Elapsed, next, pending
 }
 
@@ -132,6 +143,16 @@ func (m *Machine) perform(c *command) outcome {
 		return failure(m.locks.Release(c.Release.Lease, c.Release.Fence))
 	case c.Cancel != nil:
 		return m.cancel(*c.Cancel)
+	case c.Unclaim != nil:
+		return m.unclaim(c.Unclaim)
+	case c.Rules != nil:
+		m.locks.SetRules(*c.Rules)
+		announce(m, "rules.applied", c.Rules.API())
+		return outcome{}
+	case c.Txn != nil:
+		return m.commit(c.Txn)
+	case c.Emit != nil:
+		return outcome{Index: uint64(m.append(c.Emit.Topic, "", c.Emit.Data))}
 	case c.Admit != nil:
 		return failure(m.admit(c.Admit))
 	case c.Dismiss != nil:
@@ -146,8 +167,14 @@ func (m *Machine) perform(c *command) outcome {
 
 // checkRoom refuses growth past the limit. Whatever frees room is always allowed.
 func (m *Machine) checkRoom() error {
-	if m.locks.Size().Bytes > limits.StateBytes {
-		return api.Errorf(api.CodeBusy, "the mesh's state has reached its limit of %d MiB; release what is no longer needed", limits.StateBytes>>20)
+	if m.bytes() > limits.StateBytes {
+		return api.Errorf(api.CodeBusy, "the mesh's state has reached its limit of %d MiB; release or delete what is no longer needed", limits.StateBytes>>20)
 	}
 	return nil
+}
+
+// bytes leaves out the journal and the memory, which have bounds of their own.
+func (r *replicated) bytes() int {
+	_, onBoard := r.board.Size()
+	return r.locks.Size().Bytes + onBoard
 }

@@ -70,8 +70,11 @@ func (m *Machine) admit(c *admit) error {
 		if known.Standing != Active {
 			return transport.ErrRemoved
 		}
-		known.Labels, known.NoVote = newcomer.Labels, newcomer.NoVote
-		m.setMember(known)
+		if known.NoVote != newcomer.NoVote || !slices.Equal(known.Labels, newcomer.Labels) {
+			known.Labels, known.NoVote = newcomer.Labels, newcomer.NoVote
+			m.setMember(known)
+			m.announceMember("member.updated", known)
+		}
 		return nil
 	}
 	holder, taken := FindMember(m.members, newcomer.Name)
@@ -87,6 +90,7 @@ func (m *Machine) admit(c *admit) error {
 		m.setMember(holder)
 	}
 	m.setMember(Member{ID: newcomer.ID, Name: newcomer.Name, Labels: newcomer.Labels, NoVote: newcomer.NoVote})
+	m.announceMember("member.joined", newcomer)
 	return nil
 }
 
@@ -124,6 +128,11 @@ func (m *Machine) retire(id transport.NodeID) outcome {
 	if member, found := FindMember(m.members, string(id)); found && member.Standing == Departing {
 		member.Standing, member.Labels = Gone, nil
 		m.setMember(member)
+		if member.LeftMilli != 0 {
+			m.announceMember("member.left", member)
+		} else {
+			m.announceMember("member.removed", member)
+		}
 	}
 	return outcome{}
 }

@@ -5,13 +5,19 @@ import (
 	"encoding/json"
 
 	"meshd/api"
+	"meshd/dmutex"
 	"meshd/internal/codec"
 	"meshd/internal/transport"
 )
 
 // query is one read. Exactly one of its fields is set.
 type query struct {
-	Locks bool `msgpack:"l,omitempty"`
+	Locks    bool        `msgpack:"l,omitempty"`
+	Waits    bool        `msgpack:"w,omitempty"`
+	Rules    bool        `msgpack:"r,omitempty"`
+	LeasesOf string      `msgpack:"o,omitempty"`
+	Board    *readBoard  `msgpack:"b,omitempty"`
+	Events   *readEvents `msgpack:"e,omitempty"`
 	// Verdict waits until an acquire is no longer queued.
 	Verdict *RequestID `msgpack:"v,omitempty"`
 	// Gone waits until a member has departed.
@@ -29,10 +35,17 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 	}
 	switch {
 	case q.Locks:
-		m.mu.RLock()
-		locks := m.locks.Locks()
-		m.mu.RUnlock()
-		return json.Marshal(locks) // the API's types have JSON names only
+		return answerJSON(m, (*dmutex.Table).Locks)
+	case q.Waits:
+		return answerJSON(m, (*dmutex.Table).Waits)
+	case q.Rules:
+		return answerJSON(m, func(t *dmutex.Table) api.Rules { return t.Rules().API() })
+	case q.LeasesOf != "":
+		return answerJSON(m, func(t *dmutex.Table) []*dmutex.Lease { return t.LeasesOf(q.LeasesOf) })
+	case q.Board != nil:
+		return codec.Marshal(m.readBoard(*q.Board))
+	case q.Events != nil:
+		return m.readEvents(ctx, *q.Events)
 	case q.Verdict != nil:
 		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchRequest(*q.Verdict) })
 	case q.Index:
@@ -43,6 +56,14 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchDeparture(q.Gone) })
 	}
 	return nil, api.Errorf(api.CodeInvalid, "the query asks for nothing that this version knows")
+}
+
+// answerJSON is for the API's types, which have JSON names only.
+func answerJSON[Answer any](m *Machine, read func(*dmutex.Table) Answer) ([]byte, error) {
+	m.mu.RLock()
+	answer := read(m.locks)
+	m.mu.RUnlock()
+	return json.Marshal(answer)
 }
 
 // await calls look, which returns either the answer or when to look again.

@@ -25,6 +25,10 @@ func (m *Machine) Refound(wall time.Time, openAtOnce bool) time.Duration {
 		closedFor = old.LongestTTL
 		counters.ClosedUntil = m.now.Elapsed + closedFor
 	}
+	rules := m.locks.Rules()
 	m.index, m.members, m.locks, m.memory = 0, nil, dmutex.New(counters), newMemory()
+	m.locks.SetRules(rules)
+	m.journal.Last = api.EventIndex(leap(uint64(m.journal.Last)))
+	announce(m, "mesh.refounded", api.Empty{})
 	return closedFor
 }

@@ -6,18 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
 	"meshd/clock"
 	"meshd/consensus"
 	"meshd/dmutex"
+	"meshd/internal/board"
 	"meshd/internal/codec"
+	"meshd/internal/journal"
 )
 
 // A snapshot is a run of items, each after its length: a header, the state in an
 // order that all replicas share, and an end mark. Equal states give equal bytes.
 const (
-	snapshotVersion = 1
+	snapshotVersion = 2
 	maxItemBytes    = 16 << 20
 )
 
@@ -28,6 +31,8 @@ type item struct {
 	Lease   *dmutex.Lease   `msgpack:"l,omitempty"`
 	Request *dmutex.Request `msgpack:"r,omitempty"`
 	Record  *record         `msgpack:"d,omitempty"`
+	Entry   *board.Entry    `msgpack:"b,omitempty"`
+	Event   *journal.Event  `msgpack:"e,omitempty"`
 	End     bool            `msgpack:"z,omitempty"`
 }
 
@@ -38,6 +43,8 @@ type header struct {
 	UnixMilli int64           `msgpack:"w"`
 	Lamport   clock.Time      `msgpack:"l"`
 	Locks     dmutex.Counters `msgpack:"c"`
+	Rules     dmutex.Rules    `msgpack:"r"`
+	Journal   journal.Marks   `msgpack:"j"`
 }
 
 // image is the state at one moment, which later entries do not change.
@@ -46,6 +53,8 @@ type image struct {
 	members []Member
 	locks   dmutex.Image
 	records []record
+	entries iter.Seq2[string, *board.Entry]
+	journal journal.Journal
 }
 
 // Snapshot takes constant time; the function that it returns does the work.
@@ -58,8 +67,11 @@ func (m *Machine) Snapshot() func(io.Writer) error {
 func (r *replicated) image() image {
 	locks := r.locks.Image()
 	return image{
-		header:  header{Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Lamport: r.lamport, Locks: locks.Counters},
-		members: r.members, locks: locks, records: r.memory.records,
+		header: header{
+			Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Lamport: r.lamport,
+			Locks: locks.Counters, Rules: locks.Rules, Journal: r.journal.Marks,
+		},
+		members: r.members, locks: locks, records: r.memory.records, entries: r.board.Image(), journal: r.journal,
 	}
 }
 
@@ -82,6 +94,12 @@ func (i image) write(to io.Writer) error {
 	}
 	for at := range i.records {
 		put(item{Record: &i.records[at]})
+	}
+	for _, entry := range i.entries {
+		put(item{Entry: entry})
+	}
+	for event := range i.journal.All {
+		put(item{Event: event})
 	}
 	put(item{End: true})
 	return out.Flush()
@@ -119,6 +137,7 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 		return r, consensus.NewerFormat(head.Version, snapshotVersion)
 	}
 	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, lamport: head.Lamport, memory: newMemory()}
+	r.board, r.journal.Marks = board.New(), head.Journal
 	var leases []*dmutex.Lease
 	var requests []*dmutex.Request
 	for {
@@ -134,8 +153,14 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 			requests = append(requests, next.Request)
 		case next.Record != nil:
 			r.memory.remember(next.Record.ID, next.Record.Fingerprint, next.Record.At, next.Record.Outcome)
+		case next.Entry != nil:
+			r.board.Set(next.Entry)
+		case next.Event != nil:
+			r.journal.Keep(next.Event)
 		case next.End:
-			r.locks, err = dmutex.FromImage(head.Locks, leases, requests)
+			if r.locks, err = dmutex.FromImage(head.Locks, leases, requests); err == nil {
+				r.locks.SetRules(head.Rules)
+			}
 			return r, err
 		default:
 			return r, errors.New("the snapshot holds an item of an unknown kind")

@@ -2,6 +2,8 @@ package state
 
 import (
 	"context"
+	"encoding/json"
+	"time"
 
 	"meshd/api"
 	"meshd/internal/codec"
@@ -14,6 +16,7 @@ type Log interface {
 	Read(ctx context.Context, query []byte) ([]byte, error)
 	Watch(ctx context.Context, query []byte) ([]byte, error)
 	ReadFrom(ctx context.Context, replica transport.NodeID, query []byte) ([]byte, error)
+	ReadStale(ctx context.Context, query []byte) (answer []byte, age *time.Duration, err error)
 }
 
 // Store checks requests and turns them into commands and queries. Each call
@@ -33,6 +36,14 @@ func (s *Store) propose(ctx context.Context, c command) (outcome, error) {
 func (s *Store) proposeOnce(ctx context.Context, id RequestID, c command) (outcome, error) {
 	c.Request, c.Fingerprint = id, fingerprintOf(codec.MustMarshal(c))
 	return s.propose(ctx, c)
+}
+
+func readJSON[Answer any](ctx context.Context, s *Store, q query) (answer Answer, err error) {
+	encoded, err := s.log.Read(ctx, codec.MustMarshal(q))
+	if err == nil {
+		err = json.Unmarshal(encoded, &answer)
+	}
+	return answer, err
 }
 
 func checkLength(what, text string, limit int) error {

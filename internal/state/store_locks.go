@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
 	"meshd/api"
@@ -14,16 +13,20 @@ import (
 
 // NewLease starts a lease.
 func (s *Store) NewLease(ctx context.Context, id RequestID, request api.LeaseRequest) (api.LeaseID, error) {
-	if request.TTLMillis < limits.MinTTL.Milliseconds() || request.TTLMillis > limits.MaxTTL.Milliseconds() {
-		return "", api.Errorf(api.CodeInvalid, "a TTL of %d ms is outside the limits of 1 s to 24 h", request.TTLMillis)
-	}
-	err := cmp.Or(checkLength("owner", request.Owner, limits.LabelBytes), checkLength("parent lease's ID", string(request.Parent), limits.LabelBytes))
+	ttl, err := checkTTL(request.TTLMillis)
+	err = cmp.Or(err, checkLength("owner", request.Owner, limits.LabelBytes), checkLength("parent lease's ID", string(request.Parent), limits.LabelBytes))
 	if err != nil {
 		return "", err
 	}
-	ttl := time.Duration(request.TTLMillis) * time.Millisecond
 	result, err := s.proposeOnce(ctx, id, command{NewLease: &newLease{Owner: request.Owner, TTL: ttl, Parent: request.Parent}})
 	return result.Lease, err
+}
+
+func checkTTL(millis int64) (time.Duration, error) {
+	if millis < limits.MinTTL.Milliseconds() || millis > limits.MaxTTL.Milliseconds() {
+		return 0, api.Errorf(api.CodeInvalid, "a TTL of %d ms is outside the limits of 1 s to 24 h", millis)
+	}
+	return time.Duration(millis) * time.Millisecond, nil
 }
 
 // Renew gives a lease a whole TTL, which it returns. It is never answered from
@@ -45,22 +48,39 @@ func (s *Store) EndLease(ctx context.Context, id RequestID, lease api.LeaseID) e
 	return err
 }
 
+// leaseIDBytes leaves room for an agent's lease, which is named after its owner.
+const leaseIDBytes = 2 * limits.LabelBytes
+
 func checkLease(lease api.LeaseID) error {
 	if lease == "" {
 		return api.Errorf(api.CodeInvalid, "the lease's ID is empty; start one with POST /v1/leases")
 	}
-	return checkLength("lease's ID", string(lease), limits.LabelBytes)
+	return checkLength("lease's ID", string(lease), leaseIDBytes)
 }
 
 // Acquire asks for a lock and waits for the log's verdict. Calling it again with
 // the same ID re-attaches to the request. Besides the wait itself, each step
 // looks for a quorum for at most patience.
 func (s *Store) Acquire(ctx context.Context, id RequestID, request api.AcquireRequest, patience time.Duration) (api.Fence, error) {
-	want, err := checkWant(request)
-	if err != nil {
+	want := dmutex.Want{
+		Lease: request.Lease, Names: request.Names, Reason: request.Reason,
+		Shared: request.Shared, Slots: request.Slots, Priority: request.Priority,
+	}
+	return s.acquire(ctx, id, want, request.WaitMillis, patience)
+}
+
+func (s *Store) acquire(ctx context.Context, id RequestID, want dmutex.Want, waitMillis int64, patience time.Duration) (_ api.Fence, err error) {
+	if waitMillis < 0 {
+		return 0, api.Errorf(api.CodeInvalid, "wait_ms is negative; 0 means not to wait")
+	}
+	want.Names, err = dmutex.CleanNames(want.Names)
+	if err = cmp.Or(err, checkLease(want.Lease), checkLength("reason", want.Reason, limits.ReasonBytes), want.Check()); err != nil {
 		return 0, err
 	}
-	giveUpAt := time.Now().Add(time.Duration(min(request.WaitMillis, limits.MaxWait.Milliseconds())) * time.Millisecond)
+	if want.Claim != nil {
+		want.Digest = uint64(wantFingerprint(want))
+	}
+	giveUpAt := time.Now().Add(time.Duration(min(waitMillis, limits.MaxWait.Milliseconds())) * time.Millisecond)
 	ask := func() (outcome, error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
@@ -81,15 +101,6 @@ func (s *Store) Acquire(ctx context.Context, id RequestID, request api.AcquireRe
 	return result.Fence, err
 }
 
-func checkWant(request api.AcquireRequest) (dmutex.Want, error) {
-	if request.WaitMillis < 0 {
-		return dmutex.Want{}, api.Errorf(api.CodeInvalid, "wait_ms is negative; 0 means not to wait")
-	}
-	names, err := dmutex.CleanNames(request.Names)
-	err = cmp.Or(err, checkLease(request.Lease), checkLength("reason", request.Reason, limits.ReasonBytes))
-	return dmutex.Want{Lease: request.Lease, Names: names, Reason: request.Reason}, err
-}
-
 // Cancel takes back an acquire, whether it is queued, granted or yet to arrive.
 func (s *Store) Cancel(ctx context.Context, acquire RequestID) error {
 	_, err := s.propose(ctx, command{Cancel: &acquire})
@@ -106,10 +117,11 @@ func (s *Store) Release(ctx context.Context, id RequestID, request api.ReleaseRe
 }
 
 // Locks lists the locks that are held.
-func (s *Store) Locks(ctx context.Context) (locks []api.Lock, err error) {
-	listed, err := s.log.Read(ctx, codec.MustMarshal(query{Locks: true}))
-	if err == nil {
-		err = json.Unmarshal(listed, &locks)
-	}
-	return locks, err
+func (s *Store) Locks(ctx context.Context) ([]api.Lock, error) {
+	return readJSON[[]api.Lock](ctx, s, query{Locks: true})
+}
+
+// Waits lists the requests that are queued.
+func (s *Store) Waits(ctx context.Context) ([]api.Wait, error) {
+	return readJSON[[]api.Wait](ctx, s, query{Waits: true})
 }

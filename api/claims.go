@@ -1,0 +1,34 @@
+package api
+
+// ClaimRequest locks names for an agent that renews no lease. An agent's claims
+// never conflict with one another.
+type ClaimRequest struct {
+	Owner      string   `json:"owner,omitempty" doc:"The agent; needed unless there is a lease"`
+	Lease      LeaseID  `json:"lease,omitempty" doc:"Act as this lease: what it holds is the claimant's, and the claim ends with it"`
+	Names      []string `json:"names"`
+	Reason     string   `json:"reason,omitempty" doc:"Why, as others will be told"`
+	WaitMillis int64    `json:"wait_ms,omitempty" doc:"How long to wait in the queue; 0 does not wait"`
+	TTLMillis  int64    `json:"ttl_ms,omitempty" doc:"End it this long after the agent's last claim; 15 minutes unless there is a lease or a pid"`
+	PID        int      `json:"pid,omitempty" doc:"End it with this process, which runs on the machine of the node that is asked"`
+	PIDStart   string   `json:"pid_start,omitempty" doc:"What tells that process from others with its pid, as the caller sees it"`
+}
+
+// UnclaimRequest gives claims back or, with Force, breaks anyone's locks.
+type UnclaimRequest struct {
+	Owner string   `json:"owner,omitempty" doc:"The agent; with force, who is breaking the locks"`
+	Lease LeaseID  `json:"lease,omitempty" doc:"The lease that the claims were made under"`
+	Names []string `json:"names,omitempty" doc:"Release what these cover; none means all of the agent's claims"`
+	Force bool     `json:"force,omitempty" doc:"Break every lock that overlaps the names, whoever holds it"`
+}
+
+// UnclaimReply lists what was freed, with only the names that were.
+type UnclaimReply struct {
+	Released []Lock `json:"released"`
+}
+
+// Rules bind agents that cooperate. They are not access control: anyone can give
+// any owner's name.
+type Rules struct {
+	Owners map[string]string `json:"owners,omitempty" doc:"For each pattern, the only owner who may lock what overlaps it"`
+	Ranks  []string          `json:"ranks,omitempty" doc:"Patterns in order: a holder may ask only for a later one"`
+}

@@ -1,0 +1,134 @@
+package dmutex
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"meshd/api"
+	"meshd/internal/glob"
+	"meshd/internal/limits"
+)
+
+// Rules are api.Rules in an order that every replica shares. They apply to new
+// requests only.
+type Rules struct {
+	Owners []Ownership `msgpack:"o,omitempty"`
+	Ranks  []string    `msgpack:"r,omitempty"`
+}
+
+// Ownership keeps a pattern for one owner.
+type Ownership struct {
+	Pattern string `msgpack:"p"`
+	Owner   string `msgpack:"o"`
+}
+
+// CleanRules checks rules and puts them in order.
+func CleanRules(given api.Rules) (rules Rules, err error) {
+	if count := len(given.Owners) + len(given.Ranks); count > limits.Rules {
+		return rules, api.Errorf(api.CodeInvalid, "%d rules are over the limit of %d", count, limits.Rules)
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(given.Owners)) {
+		rule := Ownership{Owner: given.Owners[pattern]}
+		if rule.Pattern, err = cleanName(pattern); err != nil {
+			return rules, err
+		}
+		if rule.Owner == "" || len(rule.Owner) > limits.LabelBytes {
+			return rules, api.Errorf(api.CodeInvalid, "owners: %q needs an owner, within the limit of %d bytes", pattern, limits.LabelBytes)
+		}
+		if slices.ContainsFunc(rules.Owners, func(other Ownership) bool { return other.Pattern == rule.Pattern }) {
+			return rules, api.Errorf(api.CodeInvalid, "owners: %q is listed twice", rule.Pattern)
+		}
+		rules.Owners = append(rules.Owners, rule)
+	}
+	for _, pattern := range given.Ranks {
+		if pattern, err = cleanName(pattern); err != nil {
+			return rules, err
+		}
+		if coversAny(rules.Ranks, pattern) {
+			return rules, api.Errorf(api.CodeInvalid, "ranks: %q can never apply, since an earlier rank covers it", pattern)
+		}
+		rules.Ranks = append(rules.Ranks, pattern)
+	}
+	return rules, nil
+}
+
+// API returns the rules as users write them.
+func (r Rules) API() api.Rules {
+	rules := api.Rules{Owners: map[string]string{}, Ranks: r.Ranks}
+	for _, rule := range r.Owners {
+		rules.Owners[rule.Pattern] = rule.Owner
+	}
+	return rules
+}
+
+// Rules returns the rules in force.
+func (t *Table) Rules() Rules { return t.rules }
+
+// SetRules replaces the rules.
+func (t *Table) SetRules(rules Rules) { t.rules = rules }
+
+func (t *Table) checkRules(request *Request) error {
+	return cmp.Or(t.checkOwners(request), t.checkRanks(request))
+}
+
+// checkOwners lets a narrower rule carve a part out of a wider one.
+func (t *Table) checkOwners(request *Request) error {
+	asker := t.lease(request.Want.Lease)
+	for _, rule := range t.rules.Owners {
+		for _, name := range request.Want.Names {
+			if rule.Owner == asker.Owner || !glob.Overlap(rule.Pattern, name) {
+				continue
+			}
+			if !slices.ContainsFunc(t.rules.Owners, func(narrower Ownership) bool {
+				return narrower.Owner == asker.Owner && glob.Covers(rule.Pattern, narrower.Pattern) && glob.Covers(narrower.Pattern, name)
+			}) {
+				return api.Errorf(api.CodeDenied, "%s may not lock %q: the rule `owners: %s: %s` keeps it for %s; ask them, or see `meshd rules show`",
+					asker.title(), name, rule.Pattern, rule.Owner, rule.Owner)
+			}
+		}
+	}
+	return nil
+}
+
+// ranksOf returns the earliest and the latest rank that a name reaches into, or -1s.
+func (r Rules) ranksOf(name string) (earliest, latest int) {
+	earliest, latest = -1, -1
+	for rank, pattern := range r.Ranks {
+		if glob.Overlap(pattern, name) {
+			if latest = rank; earliest < 0 {
+				earliest = rank
+			}
+			if glob.Covers(pattern, name) {
+				break
+			}
+		}
+	}
+	return earliest, latest
+}
+
+// checkRanks lets an agent add claims within a rank, since it claims files one by one.
+func (t *Table) checkRanks(request *Request) error {
+	asked, askedRank := "", len(t.rules.Ranks)
+	for _, name := range request.Want.Names {
+		if rank, _ := t.rules.ranksOf(name); rank >= 0 && rank < askedRank && !has(request.Covered, name) {
+			asked, askedRank = name, rank
+		}
+	}
+	if asked == "" {
+		return nil
+	}
+	for _, lease := range t.lineage(request.Want.Lease) {
+		for _, serial := range t.families[lease.ID].requests.Keys() {
+			held := t.request(serial)
+			for _, name := range held.Want.Names {
+				if _, rank := t.rules.ranksOf(name); held.Held() && (rank > askedRank || rank == askedRank && request.Want.Claim == nil) {
+					return api.Errorf(api.CodeDenied,
+						"%s holds %q, so may not ask for %q: in the rule `ranks`, %s does not come after %s; release it first, or ask for both at once",
+						lease.title(), name, asked, t.rules.Ranks[askedRank], t.rules.Ranks[rank])
+				}
+			}
+		}
+	}
+	return nil
+}
