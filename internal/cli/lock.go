@@ -13,6 +13,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/limits"
+	"meshd/internal/project"
 )
 
 const lockHelp = `Wait until all the names are free, run the command while holding them, and release them.
@@ -22,11 +23,17 @@ set, and its exit code is passed on. What it leaves running is stopped before th
 lock is released. If the lease cannot be renewed, the command gets SIGTERM when a
 third of the TTL remains and SIGKILL before it ends.
 
-Exit codes of its own: 75 the lock is held (-n, -w), 76 the lock was lost,
-69 no node or no quorum, 126 and 127 the command cannot be run or found.`
+In a name, * stands for any text within a segment and ** for any number of segments.
+A name that starts with ./ is a path, and conflicts with claims on it.
+
+Exit codes of its own: 75 the lock is held (-n, -w), 76 the lock was lost, 77 a rule
+forbids it, 78 waiting would deadlock, 69 no node or no quorum, 126 and 127 the
+command cannot be run or found.`
 
 const lockExamples = `  meshd lock deploy -- ./deploy.sh
   meshd lock -n nightly -- make report
+  meshd lock builds --slots 2 -- make
+  meshd lock -s './src/**' -- go test ./...
   meshd lock db/schema db/data -w 2m --ttl 1m --reason "migration 42" -- ./migrate`
 
 // lockRequest is a checked `meshd lock` command line.
@@ -38,10 +45,11 @@ type lockRequest struct {
 }
 
 type lockFlags struct {
-	noWait        bool
-	wait, ttl     durationFlag
-	busyCode      int
-	owner, reason string
+	lock      client.LockOptions
+	noWait    bool
+	wait, ttl durationFlag
+	busyCode  int
+	owner     string
 }
 
 func newLockCommand(g *globals) *cobra.Command {
@@ -54,16 +62,23 @@ func newLockCommand(g *globals) *cobra.Command {
 		DisableFlagsInUseLine: true,
 		Args:                  f.check,
 		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			return runLocked(cmd.Context(), c, f.request(cmd, args))
+			request, err := f.request(cmd, args)
+			if err != nil {
+				return err
+			}
+			return runLocked(cmd.Context(), c, request)
 		}),
 	}
 	flags := cmd.Flags()
+	flags.BoolVarP(&f.lock.Shared, "shared", "s", false, "hold the names together with other shared locks")
+	flags.IntVar(&f.lock.Slots, "slots", 0, "take one of this many slots; all who use the name must give the same `count`")
+	flags.IntVar(&f.lock.Priority, "priority", 0, "go ahead of waiters with a lower `number`")
 	flags.BoolVarP(&f.noWait, "nonblock", "n", false, "fail rather than wait")
 	flags.VarP(&f.wait, "wait", "w", "fail after waiting this long (default: no limit)")
 	flags.IntVarP(&f.busyCode, "conflict-exit-code", "E", api.CodeBusy.ExitCode(), "the exit `code` when -n or -w fails")
 	flags.Var(&f.ttl, "ttl", "how long the lock outlives a holder that is cut off or frozen")
 	flags.StringVar(&f.owner, "as", "", "the `owner` that others see (default $MESHD_AGENT, else user@host:pid)")
-	flags.StringVar(&f.reason, "reason", "", "`text` that tells others why the lock is held")
+	flags.StringVar(&f.lock.Reason, "reason", "", "`text` that tells others why the lock is held")
 	return cmd
 }
 
@@ -77,6 +92,8 @@ func (f *lockFlags) check(cmd *cobra.Command, args []string) error {
 		problem = "put the command after --, as in `meshd lock deploy -- ./deploy.sh`"
 	case f.noWait && cmd.Flags().Changed("wait"):
 		problem = "-n does not wait and -w does: give only one"
+	case cmd.Flags().Changed("slots") && f.lock.Slots < 1:
+		problem = "--slots must be 1 or more"
 	case f.busyCode < 0 || f.busyCode > 255:
 		problem = fmt.Sprintf("-E %d is not an exit code: give 0 to 255", f.busyCode)
 	case ttl < limits.MinTTL || ttl > limits.MaxTTL:
@@ -87,30 +104,38 @@ func (f *lockFlags) check(cmd *cobra.Command, args []string) error {
 	return api.Errorf(api.CodeInvalid, "%s", problem)
 }
 
-func (f *lockFlags) request(cmd *cobra.Command, args []string) lockRequest {
-	wait := client.Forever
+func (f *lockFlags) request(cmd *cobra.Command, args []string) (lockRequest, error) {
+	f.lock.Wait = client.Forever
 	if f.noWait || cmd.Flags().Changed("wait") {
-		wait = time.Duration(f.wait)
+		f.lock.Wait = time.Duration(f.wait)
 	}
-	owner := cmp.Or(f.owner, os.Getenv("MESHD_AGENT"))
+	owner := agentName(f.owner)
 	if owner == "" {
-		owner = processOwner()
+		owner = processOwner(os.Getpid())
 	}
 	dash := cmd.ArgsLenAtDash()
+	var namer project.Namer
+	for _, name := range args[:dash] {
+		name, err := namer.LockName(name)
+		if err != nil {
+			return lockRequest{}, err
+		}
+		f.lock.Names = append(f.lock.Names, name)
+	}
 	return lockRequest{
-		lease:    client.LeaseOptions{Owner: owner, TTL: time.Duration(f.ttl), Parent: api.LeaseID(os.Getenv("MESHD_LEASE"))},
-		lock:     client.LockOptions{Names: args[:dash], Wait: wait, Reason: f.reason},
+		lease:    client.LeaseOptions{Owner: owner, TTL: time.Duration(f.ttl), Parent: enclosingLease()},
+		lock:     f.lock,
 		command:  args[dash:],
 		busyCode: f.busyCode,
-	}
+	}, nil
 }
 
 // processOwner is user@host:pid, which tells a waiter where to find the holder.
-func processOwner() string {
+func processOwner(pid int) string {
 	name := strconv.Itoa(os.Getuid())
 	if account, err := user.Current(); err == nil {
 		name = account.Username
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s:%d", name, cmp.Or(host, "localhost"), os.Getpid())
+	return fmt.Sprintf("%s@%s:%d", name, cmp.Or(host, "localhost"), pid)
 }

@@ -4,11 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"meshd/api"
 )
 
 // plain spells out whatever a terminal would obey instead of show, so that
@@ -43,4 +48,31 @@ func printTable(out io.Writer, rows [][]string) error {
 		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports it
 	}
 	return table.Flush()
+}
+
+// printBytes keeps every byte, unless a terminal would obey some of them.
+func printBytes(out io.Writer, data []byte) error {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		var shown strings.Builder
+		for line := range strings.Lines(string(data)) {
+			fmt.Fprintln(&shown, plain(strings.TrimSuffix(line, "\n")))
+		}
+		data = []byte(shown.String())
+	}
+	_, err := out.Write(data)
+	return err
+}
+
+const previewRunes = 100
+
+// preview is as much of a value as fits in a row.
+func preview(value string, encoding api.Encoding) string {
+	data, _ := encoding.Decode(value) // it only gives the size
+	switch {
+	case encoding != "":
+		return fmt.Sprintf("(%d bytes, not text)", len(data))
+	case utf8.RuneCountInString(value) > previewRunes:
+		return fmt.Sprintf("%.*s... (%d bytes)", previewRunes, value, len(data))
+	}
+	return value
 }

@@ -49,7 +49,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 func runnableCommands(parent *cobra.Command) []*cobra.Command {
 	var commands []*cobra.Command
 	for _, cmd := range parent.Commands() {
-		if cmd.IsAvailableCommand() && cmd.Runnable() {
+		if cmd.IsAvailableCommand() && !cmd.HasSubCommands() {
 			commands = append(commands, cmd)
 		}
 		commands = append(commands, runnableCommands(cmd)...)

@@ -26,23 +26,32 @@ func (g *globals) client() (*client.Client, error) {
 	return client.New(client.Config{Addrs: g.addrs})
 }
 
+type runFunc = func(*cobra.Command, []string) error
+
 // withClient adapts a command that only needs to talk to the mesh.
-func (g *globals) withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+func (g *globals) withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := g.client()
 		if err != nil {
 			return err
 		}
 		defer c.Close()
-		return run(cmd, c, args)
+		return run(cmd, c, unshield(args))
 	}
+}
+
+// group is a command that only holds others. Left to cobra, a mistyped one would exit with 0.
+func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 func newRootCommand() *cobra.Command {
 	g := new(globals)
 	root := &cobra.Command{
 		Use:           "meshd",
-		Short:         "Locks and placement for teams of agents, with no server to run",
+		Short:         "Locks, a board and placement for teams of agents, with no server to run",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -66,6 +75,12 @@ func newRootCommand() *cobra.Command {
 		newVersionCommand(g),
 		newLockCommand(g),
 		newLocksCommand(g),
+		newClaimCommand(g),
+		newReleaseCommand(g),
+		newRulesCommand(g),
+		newBoardCommand(g),
+		newEmitCommand(g),
+		newEventsCommand(g),
 		newSolveCommand(g),
 		newPlaceCommand(g),
 		newGuardianCommand(),
@@ -89,7 +104,7 @@ func (e exitError) Error() string {
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
 	root := newRootCommand()
-	root.SetArgs(args)
+	root.SetArgs(shieldNegatives(root, args))
 	started := false // any error before the command starts is bad usage
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"meshd/api"
 	"meshd/internal/limits"
@@ -54,7 +52,7 @@ or quorum is needed. Ctrl-C prints the best answer so far. The exit code is 1 if
 that answer breaks a hard constraint.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.read(args[0], cmd.InOrStdin()); err != nil {
+			if err := f.read(cmd, args[0]); err != nil {
 				return err
 			}
 			ctx, stop := untilInterrupt(cmd.Context())
@@ -77,25 +75,12 @@ that answer breaks a hard constraint.`,
 	return cmd
 }
 
-func (f *solveFlags) read(path string, stdin io.Reader) error {
-	f.request.Name = "stdin"
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return api.Errorf(api.CodeInvalid, "%v", err)
-		}
-		defer func() { _ = file.Close() }()
-		f.request.Name, stdin = path, file
-	}
-	decoded := transform.NewReader(stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, limits.ProblemFileBytes+1))
+func (f *solveFlags) read(cmd *cobra.Command, path string) error {
+	name, text, err := readText(cmd, path, limits.ProblemFileBytes)
 	if err != nil {
-		return api.Errorf(api.CodeInvalid, "%v", err)
+		return err
 	}
-	if len(text) > limits.ProblemFileBytes {
-		return api.Errorf(api.CodeInvalid, "%s is larger than the limit of %d MiB", f.request.Name, limits.ProblemFileBytes>>20)
-	}
-	f.request.Text = string(text)
+	f.request.Name, f.request.Text = name, strings.ToValidUTF8(text, "\uFFFD") // as JSON would
 	if f.timeout > 0 {
 		f.request.TimeoutMs = max(1, time.Duration(f.timeout).Milliseconds())
 	}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/board"
+	"meshd/internal/limits"
+	"meshd/internal/yamldoc"
+)
+
+func newBoardTxnCommand(g *globals) *cobra.Command {
+	f := new(writeFlags)
+	cmd := &cobra.Command{
+		Use:   "txn FILE",
+		Short: "Carry out several writes, all or none",
+		Long: `The file is a YAML or JSON list of steps. Each has an op (put, add, del or check) and a
+key, and may have if_version, value, encoding, ttl_ms, delta, min and max. The steps
+run in order, but every if_version is about the board as it was before them.`,
+		Example: `  meshd board txn - <<END
+  - {op: add, key: stock, delta: -1, min: 0}
+  - {op: put, key: orders/17, value: reserved, if_version: 0}
+  END`,
+		Args: cobra.ExactArgs(1),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			options, flagErr := f.options(cmd)
+			name, text, err := readText(cmd, args[0], limits.RequestBytes)
+			if err = cmp.Or(flagErr, err); err != nil {
+				return err
+			}
+			request, err := parseTxn(name, text)
+			if err != nil {
+				return err
+			}
+			request.Fence = cmp.Or(options.Fence, request.Fence)
+			results, err := c.Txn(cmd.Context(), request)
+			switch {
+			case err != nil:
+				return err
+			case g.json:
+				return printJSON(cmd.OutOrStdout(), api.TxnReply{Results: results})
+			}
+			return printTable(cmd.OutOrStdout(), txnRows(request.Ops, results))
+		}),
+	}
+	f.addFence(cmd)
+	return cmd
+}
+
+func txnRows(ops []api.Op, results []api.WriteReply) [][]string {
+	rows := [][]string{{"OP", "KEY", "VERSION", "SUM"}}
+	for i, result := range results {
+		row := []string{string(ops[i].Op), ops[i].Key, fmt.Sprint(result.Version), "-"}
+		if result.Value != nil {
+			row[3] = fmt.Sprint(*result.Value)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// parseTxn takes a list of steps, or the HTTP API's body.
+func parseTxn(name, text string) (request api.TxnRequest, _ error) {
+	doc, steps := yamldoc.Parse(name, strings.NewReader(text))
+	if !doc.IsList(steps) {
+		top := doc.Fields(steps, "a file that is not a list of steps", "ops", "fence")
+		steps, request.Fence = top["ops"], api.Fence(orZero(doc.Integer(top["fence"], "fence")))
+	}
+	for _, step := range doc.List(steps, "ops") {
+		op := parseStep(doc, step)
+		if _, err := board.CheckOps([]api.Op{op}); err != nil {
+			doc.Failf(step.Line, "%v", err)
+		}
+		request.Ops = append(request.Ops, op)
+	}
+	if len(request.Ops) == 0 {
+		doc.Failf(1, "no steps; list some, as in [{op: put, key: k, value: v}]")
+	}
+	return request, asInvalid(doc.Err())
+}
+
+func parseStep(doc *yamldoc.Document, step *yamldoc.Node) api.Op {
+	fields := doc.Fields(step, "a step", "op", "key", "if_version", "value", "encoding", "ttl_ms", "delta", "min", "max")
+	text := func(key string) string { return doc.Scalar(fields[key], key) }
+	number := func(key string) *int64 { return doc.Integer(fields[key], key) }
+	op := api.Op{Op: api.OpKind(strings.ToLower(text("op"))), Change: api.Change{
+		Key: text("key"), Value: text("value"), Encoding: api.Encoding(text("encoding")),
+		TTLMillis: orZero(number("ttl_ms")), Delta: orZero(number("delta")), Min: number("min"), Max: number("max"),
+	}}
+	if version := number("if_version"); version != nil {
+		if op.IfVersion = new(api.Version(*version)); *version < 0 {
+			doc.Failf(step.Line, "if_version cannot be negative; 0 means absent")
+		}
+	}
+	return op
+}
+
+func orZero(number *int64) int64 { return *cmp.Or(number, new(int64)) }

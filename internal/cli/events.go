@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+)
+
+func newEmitCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "emit TOPIC [DATA]",
+		Short:   "Add an event to the journal, and print its index",
+		Example: "  meshd emit build.done 4f2a9c1\n  meshd emit test.failed - <test.log   # - reads stdin",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			data, err := readValue(cmd, optional(args[1:]))
+			if err != nil {
+				return err
+			}
+			index, err := c.Emit(cmd.Context(), args[0], data)
+			switch {
+			case err != nil:
+			case g.json:
+				err = printJSON(cmd.OutOrStdout(), api.EmitReply{Index: index})
+			default:
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), index)
+			}
+			return err
+		}),
+	}
+}
+
+func newEventsCommand(g *globals) *cobra.Command {
+	var options client.EventOptions
+	cmd := &cobra.Command{
+		Use:   "events [TOPIC-PATTERN]",
+		Short: "Print the journal: users' events and every change of state",
+		Long: `In a pattern, * stands for any text. No event is missed or repeated, whichever nodes
+die; if some that were asked for are no longer kept, the exit code is 76.`,
+		Example: "  meshd events 'lock.*'\n  meshd events 'build.*' --from 120 -f --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			ctx, stop := untilInterrupt(cmd.Context())
+			defer stop()
+			options.Topic = optional(args)
+			return printStream(ctx, cmd.OutOrStdout(), g.json, c.Events(ctx, options), func(event api.Event) []string {
+				data, _ := event.Bytes() // what cannot be read is shown as nothing
+				return []string{fmt.Sprint(event.Index), event.Time.Format(time.RFC3339), event.Node, fmt.Sprintf("%-14s", event.Topic), string(data)}
+			})
+		}),
+	}
+	cmd.Flags().Var((*indexFlag)(&options.From), "from", "start with the event at this index (default: the oldest that is kept)")
+	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "wait for more, until Ctrl-C")
+	return cmd
+}
+
+// indexFlag is zero only if it was not given: --from 0 asks for everything, as 1 does.
+type indexFlag api.EventIndex
+
+func (f *indexFlag) Set(text string) error {
+	index, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return errors.New("give an event's index, a whole number")
+	}
+	*f = indexFlag(max(index, 1))
+	return nil
+}
+
+func (f *indexFlag) String() string { return fmt.Sprint(uint64(*f)) }
+func (*indexFlag) Type() string     { return "index" }
+
+// printStream prints a line for each item. The end of ctx is a clean end.
+func printStream[Item any](ctx context.Context, out io.Writer, asJSON bool, items iter.Seq2[Item, error], cells func(Item) []string) error {
+	for item, err := range items {
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil
+		case err != nil:
+		case asJSON:
+			err = printJSON(out, item)
+		default:
+			_, err = fmt.Fprintln(out, plain(strings.TrimSpace(strings.Join(cells(item), "  "))))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/limits"
+	"meshd/internal/project"
+	"meshd/internal/yamldoc"
+)
+
+func newRulesCommand(g *globals) *cobra.Command {
+	apply := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Replace the mesh's rules with a file's",
+		Long: `Replace the mesh's rules with a file's; {} removes them all. A request that breaks one
+is refused with exit code 77. A name that starts with ./ is a path, from this folder.
+
+Rules bind agents that cooperate. They are not access control: anyone can give any --as.`,
+		Example: `  meshd rules apply - <<END
+  owners: {"./api/**": architect}          # only this --as may lock these
+  ranks: ["files/**", "schema", "review"]  # a holder may ask only for a later rank
+  END`,
+		Args: cobra.ExactArgs(1),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			rules, err := readRules(cmd, args[0])
+			if err == nil {
+				err = c.ApplyRules(cmd.Context(), rules)
+			}
+			if err != nil {
+				return err
+			}
+			return g.showRules(cmd, c, nil)
+		}),
+	}
+	show := &cobra.Command{
+		Use:     "show",
+		Short:   "Print the rules in force, as a file that apply takes",
+		Example: "  meshd rules show",
+		Args:    cobra.NoArgs,
+		RunE:    g.withClient(g.showRules),
+	}
+	return group("rules", "Say who may lock what, and in which order", apply, show)
+}
+
+func (g *globals) showRules(cmd *cobra.Command, c *client.Client, _ []string) error {
+	rules, err := c.Rules(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if g.json {
+		return printJSON(cmd.OutOrStdout(), rules)
+	}
+	text, err := yaml.Marshal(rules)
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+func readRules(cmd *cobra.Command, path string) (api.Rules, error) {
+	name, text, err := readText(cmd, path, limits.RequestBytes)
+	if err != nil {
+		return api.Rules{}, err
+	}
+	return parseRules(name, text, cmd.ErrOrStderr())
+}
+
+func parseRules(name, text string, warnings io.Writer) (api.Rules, error) {
+	doc, root := yamldoc.Parse(name, strings.NewReader(text))
+	if root == nil { // more often a failed pipe than a wish
+		doc.Failf(1, "the file is empty; write {} to remove all rules")
+	}
+	var namer project.Namer
+	convert := func(line int, pattern string) string {
+		converted, err := namer.LockName(pattern)
+		if err != nil {
+			doc.Failf(line, "%v", err)
+		}
+		return converted
+	}
+	top := doc.Fields(root, "the file", "owners", "ranks", "routes")
+	rules := api.Rules{Owners: map[string]string{}}
+	for _, e := range doc.Entries(top["owners"], "owners") {
+		pattern := convert(e.Line, e.Key)
+		if _, twice := rules.Owners[pattern]; twice {
+			doc.Failf(e.Line, "%q is in owners twice, as %s", e.Key, pattern)
+		}
+		rules.Owners[pattern] = doc.Text(e.Value, fmt.Sprintf("the owner of %q", e.Key))
+	}
+	for _, item := range doc.List(top["ranks"], "ranks") {
+		rules.Ranks = append(rules.Ranks, convert(item.Line, doc.Text(item, "each of ranks")))
+	}
+	if len(doc.List(top["routes"], "routes")) > 0 {
+		fmt.Fprintln(warnings, "meshd: routes are left out: they are for tasks, which this version does not have")
+	}
+	return rules, asInvalid(doc.Err())
+}
