@@ -41,7 +41,7 @@ type plant func(exchange) answer
 func (x exchange) is(suffix string) bool { return strings.HasSuffix(x.request.URL.Path, suffix) }
 
 func (x exchange) forward() answer {
-	return x.send(x.request.Method, x.request.URL.Path, x.request.Header.Get(api.HeaderIdempotencyKey))
+	return x.send(x.request.Method, x.request.URL.RequestURI(), x.request.Header.Get(api.HeaderIdempotencyKey))
 }
 
 func (x exchange) send(method, path, key string) answer {
@@ -80,9 +80,31 @@ func rewrite[Reply any](suffix string, change func(*Reply)) plant {
 	}
 }
 
-// noDeduplication retries each release, as after a lost reply, under another key.
+// alter changes the requests of one kind.
+func alter[Request any](suffix string, change func(*Request)) plant {
+	return func(x exchange) answer {
+		var request Request
+		if x.is(suffix) && json.Unmarshal(x.body, &request) == nil {
+			change(&request)
+			x.body, _ = json.Marshal(request)
+		}
+		return x.forward()
+	}
+}
+
+var (
+	literalPatterns = alter("/acquire", func(r *api.AcquireRequest) { r.Names[0] = strings.ReplaceAll(r.Names[0], "*", "x") })
+	allShared       = alter("/acquire", func(r *api.AcquireRequest) { r.Shared = true })
+	extraSlots      = alter("/acquire", func(r *api.AcquireRequest) { r.Slots *= 2 })
+	blindSwaps      = alter("/put", func(r *api.WriteRequest) { r.IfVersion = nil })
+	halfTxns        = alter("/txn", func(r *api.TxnRequest) { r.Ops = r.Ops[:1] })
+	skippedEvents   = rewrite("/events", func(p *api.EventPage) { p.Events = p.Events[len(p.Events)/2:] })
+	repeatedEvents  = rewrite("/events", func(p *api.EventPage) { p.Events = append(p.Events, p.Events...) })
+)
+
+// noDeduplication retries each release or add, as after a lost reply, under another key.
 func noDeduplication(x exchange) answer {
-	if x.is("/release") {
+	if x.is("/release") || x.is("/add") {
 		x.send(http.MethodPost, x.request.URL.Path, "first-"+x.request.Header.Get(api.HeaderIdempotencyKey))
 	}
 	return x.forward()
@@ -165,6 +187,14 @@ func TestEachCheckerCatchesAPlantedFault(t *testing.T) {
 		"falling fences":                {fallingFences, "holders", errFenceOrder},
 		"a different state":             {rewrite("/audit", func(a *api.Audit) { a.Replicas[0].Hash += "0" }), "locks", errDiverged},
 		"a silent replica":              {rewrite("/audit", func(a *api.Audit) { a.Replicas[0].Hash = "" }), "locks", errSilentReplica},
+		"patterns taken literally":      {literalPatterns, "sharing", errOverlap},
+		"writers that share":            {allShared, "sharing", errOverlap},
+		"too many slots":                {extraSlots, "semaphores", errOverlap},
+		"an add that counts twice":      {noDeduplication, "board", errNotLinearizable},
+		"a swap that does not compare":  {blindSwaps, "board", errNotLinearizable},
+		"half a transaction":            {halfTxns, "board", errTornTxn},
+		"a gap in the events":           {skippedEvents, "watchers", errGapOrRepeat},
+		"a repeated event":              {repeatedEvents, "watchers", errGapOrRepeat},
 		"no progress":                   {refuseAcquires, "locks", errStuck},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -178,7 +208,7 @@ func TestEachCheckerCatchesAPlantedFault(t *testing.T) {
 			}
 			files := []string{"run.txt", "n1.log", c.workload + ".jsonl"}
 			if errors.Is(c.want, errNotLinearizable) {
-				files = append(files, "lock-*.html")
+				files = append(files, "*.html")
 			}
 			for _, pattern := range files {
 				if found, _ := filepath.Glob(filepath.Join(evidence, pattern)); len(found) == 0 {

@@ -54,7 +54,7 @@ func (c *commandsWorkload) round(ctx context.Context, w *worker) bool {
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fscanln(running.output, &op.Fence); err == nil && c.resource.enter(visitor{op.Fence, running.echoes}) {
+		if _, err := fmt.Fscanln(running.output, &op.Fence); err == nil && c.resource.enter(visitor{fence: op.Fence, live: running.echoes}) {
 			c.hold(ctx, running, between(w.random, 300*time.Millisecond, 1500*time.Millisecond))
 		}
 		return running.finish()

@@ -4,23 +4,48 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
+	"meshd/api"
 	"meshd/client"
 )
 
 func init() {
-	workloads["holders"] = func(s *stage) workload { return &holdersWorkload{history: history[lockOp]{stage: s}} }
+	workloads["holders"] = func(s *stage) workload { return newHolders(s, 5, wishForNames) }
 }
 
-// holdersWorkload works on resources under the Go client's locks, one or two names at a time.
+// holdersWorkload works on resources under the Go client's locks.
 type holdersWorkload struct {
 	history[lockOp]
 
-	resources [4]resource
+	crowd     int
+	wish      func(*rand.Rand) wish
+	resources [resourceCount]resource
 }
 
-func (*holdersWorkload) workers() int { return 5 }
+const resourceCount = 4
+
+// wish is a lock to ask for, and the resources that it opens.
+type wish struct {
+	lock      client.LockOptions
+	mode      api.Mode
+	resources []int
+}
+
+func newHolders(s *stage, crowd int, wish func(*rand.Rand) wish) *holdersWorkload {
+	return &holdersWorkload{history: history[lockOp]{stage: s}, crowd: crowd, wish: wish}
+}
+
+func wishForNames(random *rand.Rand) wish {
+	w := wish{resources: random.Perm(resourceCount)[:pick(random, 1, 1, 2)]}
+	for _, i := range w.resources {
+		w.lock.Names = append(w.lock.Names, fmt.Sprintf("resource-%d", i))
+	}
+	return w
+}
+
+func (h *holdersWorkload) workers() int { return h.crowd }
 
 func (h *holdersWorkload) round(ctx context.Context, w *worker) (progress bool) {
 	var lease *client.Lease
@@ -45,14 +70,11 @@ func (h *holdersWorkload) round(ctx context.Context, w *worker) (progress bool) 
 }
 
 func (h *holdersWorkload) visit(ctx context.Context, w *worker, lease *client.Lease) bool {
-	chosen := w.random.Perm(len(h.resources))[:pick(w.random, 1, 1, 2)]
-	var names []string
-	for _, i := range chosen {
-		names = append(names, fmt.Sprintf("resource-%d", i))
-	}
+	wish := h.wish(w.random)
+	wish.lock.Wait = 3 * time.Second
 	var lock *client.Lock
-	granted := h.record(w, lockOp{Kind: callAcquire, Owner: w.name, Name: fmt.Sprint(names)}, func(op *lockOp) (err error) {
-		if lock, err = lease.Acquire(ctx, client.LockOptions{Names: names, Wait: 3 * time.Second}); err == nil {
+	granted := h.record(w, lockOp{Kind: callAcquire, Owner: w.name, Name: fmt.Sprint(wish.lock.Names, wish.mode)}, func(op *lockOp) (err error) {
+		if lock, err = lease.Acquire(ctx, wish.lock); err == nil {
 			op.Fence = lock.Fence()
 		}
 		return err
@@ -62,8 +84,8 @@ func (h *holdersWorkload) visit(ctx context.Context, w *worker, lease *client.Le
 	}
 	// Past its deadline a holder counts as frozen, which only the fence guards against.
 	live := func() bool { return lock.Context().Err() == nil && time.Now().Before(lease.Deadline()) }
-	for _, i := range chosen {
-		h.resources[i].enter(visitor{lock.Fence(), live})
+	for _, i := range wish.resources {
+		h.resources[i].enter(visitor{fence: lock.Fence(), mode: wish.mode, live: live})
 	}
 	hold := between(w.random, 0, 40*time.Millisecond)
 	if w.random.IntN(50) == 0 { // long enough to need renewals, and to meet a fault
