@@ -39,7 +39,7 @@ var (
 		{[]string{"client", "api"}, nodeParts, "a program that talks to a mesh must not link a node"},
 		{[]string{"api"}, []string{"client"}, "the server shares api"},
 		{nodeParts, []string{"client"}, "nodes talk to each other only through the transport"},
-		{[]string{"dmutex", "internal/board", "internal/tasks"}, networkAndDisk, "a state machine does no I/O"},
+		{[]string{"dmutex", "internal/board", "internal/journal", "internal/tasks"}, networkAndDisk, "a state machine does no I/O"},
 		{[]string{"constraints"}, []string{"net", "internal/transport", "consensus", "gossip"}, "the algorithms see only a send/receive interface"},
 	}
 )

@@ -5,6 +5,7 @@ package systemtest
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -50,4 +51,29 @@ func wantWords(t *testing.T, text string, words ...string) {
 			t.Errorf("want %q in:\n%s", word, text)
 		}
 	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// together runs commands at the same moment, and returns how each ended.
+func together(t *testing.T, commands []*exec.Cmd) []testnet.Result {
+	t.Helper()
+	running, results := make([]*background, len(commands)), make([]testnet.Result, len(commands))
+	for i, cmd := range commands {
+		running[i] = startBackground(t, cmd)
+	}
+	for i := range running {
+		results[i] = running[i].wait()
+	}
+	return results
+}
+
+func withStdin(cmd *exec.Cmd, text string) *exec.Cmd {
+	cmd.Stdin = strings.NewReader(text)
+	return cmd
 }
