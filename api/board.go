@@ -51,7 +51,7 @@ type Change struct {
 // WriteRequest is a put, del or add on its own.
 type WriteRequest struct {
 	Change
-	Fence Fence `json:"fence,omitempty" doc:"Only while the grant with this fence is held"`
+	Fence Fence `json:"fence,omitempty" minimum:"1" doc:"Only while the grant with this fence is held"`
 }
 
 // Op is one step of a transaction.
@@ -64,7 +64,7 @@ type Op struct {
 // is about the board as it was before them.
 type TxnRequest struct {
 	Ops   []Op  `json:"ops"`
-	Fence Fence `json:"fence,omitempty" doc:"Only while the grant with this fence is held"`
+	Fence Fence `json:"fence,omitempty" minimum:"1" doc:"Only while the grant with this fence is held"`
 }
 
 // WriteReply is a key after one step.

@@ -1,6 +1,7 @@
 package dmutex
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type Claim struct {
 	// Keeper, if set, is another lease that it ends with: the one that a node
 	// renews while the agent's process lives.
 	Keeper api.LeaseID `msgpack:"k,omitempty"`
+	// Default is set if the agent named no terms, so that earlier ones stand.
+	Default bool `msgpack:"d,omitempty"`
 }
 
 const agentPrefix = "agent:"
@@ -50,20 +53,27 @@ func (t *Table) claim(id RequestID, want Want, wait time.Duration) (*Request, er
 	t.leases.Set(lease.ID, &active)
 	t.counters.LongestTTL = max(t.counters.LongestTTL, want.Claim.Idle)
 
+	for own := range t.holdersOf(want.Names[0]) {
+		if own.Want.Lease == want.Lease && own.Want.Claim != nil && own.Want.satisfies(want) {
+			return own, nil
+		}
+	}
 	request := &Request{Want: want, ID: id}
-	for _, name := range want.Names {
-		for own := range t.holdersOf(name) {
-			if own.Want.Lease == want.Lease && own.Want.Claim != nil && *own.Want.Claim == *want.Claim &&
-				(want.Reason == "" || want.Reason == own.Want.Reason) && isSubset(want.Names, own.Want.Names) {
-				return own, nil
-			}
-			if own.Want.mode() == exclusive && t.within(want.Lease, own.Want.Lease) && coversAny(own.Want.Names, name) {
-				request.Covered = append(request.Covered, name)
-				break
+	for name, q := range t.queuesAround(want.Names) {
+		for p := range q.holders[exclusive].all() {
+			own := t.request(p.serial)
+			if t.within(want.Lease, own.Want.Lease) && glob.Covers(q.name, name) && !has(request.Covered, name) {
+				request.Covered, request.Want.Reason = append(request.Covered, name), cmp.Or(request.Want.Reason, own.Want.Reason)
 			}
 		}
 	}
 	return t.enter(request, wait)
+}
+
+// satisfies reports whether a new claim would add nothing to this one.
+func (w *Want) satisfies(again Want) bool {
+	sameTerms := again.Claim.Default || w.Claim.Idle == again.Claim.Idle && w.Claim.Keeper == again.Claim.Keeper
+	return sameTerms && (again.Reason == "" || again.Reason == w.Reason) && isSubset(again.Names, w.Names)
 }
 
 func isSubset(some, all []string) bool {
@@ -75,17 +85,24 @@ func has(sorted []string, name string) bool {
 	return found
 }
 
-func coversAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Covers(pattern, name) })
+// holdings yields each held name that overlaps any of the names, with its grant.
+func (t *Table) holdings(names ...string) iter.Seq[obstacle] {
+	return func(yield func(obstacle) bool) {
+		for _, q := range t.queuesAround(names) {
+			for holder := range t.ahead(q, front, exclusive) {
+				if !yield(obstacle{holder, q.name}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // holdersOf returns the grants that overlap any of the names, each once.
 func (t *Table) holdersOf(names ...string) iter.Seq[*Request] {
 	var serials serialSet
-	for _, q := range t.queuesAround(names) {
-		for holder := range t.ahead(q, front, exclusive) {
-			serials.Insert(holder.Serial)
-		}
+	for held := range t.holdings(names...) {
+		serials.Insert(held.request.Serial)
 	}
 	return func(yield func(*Request) bool) {
 		serials.Scan(func(serial uint64) bool { return yield(t.request(serial)) })
@@ -111,11 +128,17 @@ func (t *Table) shrink(held *Request, cause Cause, freed func(name string) bool)
 		return nil
 	}
 	t.remove(held)
-	if len(kept.Want.Names) > 0 {
-		t.add(&kept)
-	}
 	t.reconsider(gone.Want.Names)
 	t.record(cause, &gone, nil)
+	if len(kept.Want.Names) == 0 {
+		return &gone
+	}
+	if cause == Broken { // its holder has not been told, so the old fence must open nothing
+		t.counters.Fence++
+		kept.Fence = t.counters.Fence
+		t.record(Granted, &kept, nil)
+	}
+	t.add(&kept)
 	return &gone
 }
 
@@ -132,40 +155,60 @@ func (t *Table) lookAtIdleClaim(held *Request) {
 // are no names. It refuses to leave the caller believing that a name is free when
 // it is not.
 func (t *Table) Unclaim(lease api.LeaseID, names []string) ([]api.Lock, error) {
-	covered := func(name string) bool { return len(names) == 0 || coversAny(names, name) }
-	var own []*Request
-	if family := t.families[lease]; family != nil {
-		for _, serial := range family.requests.Keys() {
-			if request := t.request(serial); request.Held() && request.Want.Claim != nil && slices.ContainsFunc(request.Want.Names, covered) {
-				own = append(own, request)
-			}
+	var claims serialSet
+	covered := map[string]bool{}
+	if family := t.families[lease]; family != nil && len(names) == 0 {
+		claims = *family.requests.Copy()
+	}
+	for _, name := range names {
+		if err := t.findClaims(lease, name, &claims, covered); err != nil {
+			return nil, err
 		}
 	}
-	if len(own) == 0 {
-		for holder := range t.holdersOf(names...) {
-			return nil, t.notYours(lease, holder, names)
-		}
+	if err := t.checkWhole(lease, names, covered); err != nil {
+		return nil, err
 	}
 	freed := []api.Lock{}
-	for _, request := range own {
-		freed = append(freed, t.describe(t.shrink(request, Released, covered)))
+	for _, serial := range claims.Keys() {
+		if request := t.request(serial); request.Held() && request.Want.Claim != nil {
+			freed = append(freed, t.describe(t.shrink(request, Released, func(name string) bool { return len(names) == 0 || covered[name] })))
+		}
 	}
 	t.settle()
 	return freed, nil
 }
 
-func overlapsAny(names []string) func(string) bool {
-	return func(name string) bool {
-		return slices.ContainsFunc(names, func(other string) bool { return glob.Overlap(name, other) })
+// findClaims notes a lease's claims that a name covers, and under which names. A
+// folder that has been deleted is taken for a file, so name/** counts too.
+func (t *Table) findClaims(lease api.LeaseID, name string, claims *serialSet, covered map[string]bool) error {
+	var stranger error
+	found := false
+	for held := range t.holdings(name) {
+		if held.request.Want.Lease != lease || held.request.Want.Claim == nil {
+			stranger = api.Errorf(api.CodeDenied, "%s; only its holder releases it, or a person with --force", describeBlocker(t.blocker(held)))
+			continue
+		}
+		if found = true; glob.Covers(name, held.name) || held.name == name+"/"+glob.AnySegments {
+			claims.Insert(held.request.Serial)
+			covered[held.name] = true
+		}
 	}
+	if found {
+		return nil
+	}
+	return stranger
 }
 
-func (t *Table) notYours(lease api.LeaseID, holder *Request, names []string) error {
-	name := holder.Want.Names[slices.IndexFunc(holder.Want.Names, overlapsAny(names))]
-	if holder.Want.Lease == lease {
-		return api.Errorf(api.CodeInvalid, "that is part of %q, which is released only as a whole", name)
+// checkWhole refuses a name that a wider claim of the same lease would keep.
+func (t *Table) checkWhole(lease api.LeaseID, names []string, covered map[string]bool) error {
+	for _, name := range names {
+		for held := range t.holdings(name) {
+			if held.request.Want.Lease == lease && held.request.Want.Claim != nil && !covered[held.name] {
+				return api.Errorf(api.CodeInvalid, "%q overlaps the claim %q, which is released only as a whole; nothing was released", name, held.name)
+			}
+		}
 	}
-	return api.Errorf(api.CodeDenied, "%s; only its holder releases it, or a person with --force", describeBlocker(t.blocker(obstacle{holder, name})))
+	return nil
 }
 
 // Break frees, at once, whatever is held that overlaps the names. A claim loses
@@ -173,11 +216,12 @@ func (t *Table) notYours(lease api.LeaseID, holder *Request, names []string) err
 // finds out; until then only the fence protects against it.
 func (t *Table) Break(names []string, by string) []api.Lock {
 	broken := []api.Lock{}
+	overlapped := map[string]bool{}
+	for held := range t.holdings(names...) {
+		overlapped[held.name] = true
+	}
 	for holder := range t.holdersOf(names...) {
-		freed := overlapsAny(names)
-		if holder.Want.Claim == nil {
-			freed = func(string) bool { return true }
-		}
+		freed := func(name string) bool { return holder.Want.Claim == nil || overlapped[name] }
 		broken = append(broken, t.describe(t.shrink(holder, Broken, freed)))
 		if holder.Want.Claim == nil && !isAgent(holder.Want.Lease) {
 			t.revoke(t.lease(holder.Want.Lease), "its lock was broken by "+by)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meshd/api"
+	"meshd/internal/glob"
 )
 
 // A lease can finish, and so free its locks, once every wait of its own and of the
@@ -69,7 +70,7 @@ func (t *Table) waitsOf(id api.LeaseID) []*Request {
 func (t *Table) dependants(id api.LeaseID) (found *leaseSet, awaited bool) {
 	found = &leaseSet{has: map[api.LeaseID]bool{}}
 	found.add(id)
-	seenFrom := map[*line]place{} // each line is read once, from the back
+	seenFrom := map[*line]place{}                    // each line is read once, from the back
 	for next := 0; next < len(found.order); next++ { //nolint:intrange // it grows meanwhile
 		lease := t.lease(found.order[next])
 		if t.lease(lease.Parent) != nil {
@@ -135,7 +136,11 @@ func (t *Table) describeDeadlock(cycle []hop, stuck *leaseSet) *api.Error {
 		if !h.on.request.Held() {
 			how = "promised to"
 		}
-		step := fmt.Sprintf("%s waits for %q, %s %s", waiter.title(), h.on.name, how, holder.title())
+		wanted := h.wait.Want.Names[slices.IndexFunc(h.wait.Want.Names, func(name string) bool { return glob.Overlap(name, h.on.name) })]
+		if wanted != h.on.name {
+			how = fmt.Sprintf("which overlaps %q, %s", h.on.name, how)
+		}
+		step := fmt.Sprintf("%s waits for %q, %s %s", waiter.title(), wanted, how, holder.title())
 		if next := cycle[(i+1)%len(cycle)].wait.Want.Lease; next != holder.ID {
 			step += fmt.Sprintf(", which %s is nested in", t.lease(next).title())
 			err.Cycle = append(err.Cycle, holder.Owner)

@@ -107,7 +107,7 @@ func (t *Table) busy(request *Request) *api.Error {
 	for _, blocker := range blockers {
 		parts = append(parts, describeBlocker(blocker))
 	}
-	return &api.Error{Code: api.CodeBusy, Blockers: blockers, Message: strings.Join(parts, "; ") + "; wait longer, or see `meshd locks`"}
+	return &api.Error{Code: api.CodeBusy, Blockers: blockers, Message: strings.Join(parts, "; ") + "; allow more time with -w, or see `meshd locks`"}
 }
 
 func describeBlocker(b api.Blocker) string {

@@ -30,6 +30,7 @@ type Lease struct {
 type family struct {
 	requests serialSet
 	kept     serialSet // claims whose Keeper it is
+	ranked   serialSet // its grants that have a rank, by that and then by serial
 	children btree.Set[api.LeaseID]
 	// waits are its own queued requests and its descendants'.
 	waits         serialSet

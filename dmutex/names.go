@@ -37,6 +37,10 @@ func cleanName(name string) (string, error) {
 		return "", api.Errorf(api.CodeInvalid, "lock name %q is not text; use UTF-8 without NUL", name)
 	}
 	cleaned := glob.Clean(name)
+	segments := strings.Split(cleaned, "/")
+	if dot := slices.IndexFunc(segments, func(s string) bool { return s == "." || s == ".." }); dot == 0 || dot > 0 && segments[0] == "files" {
+		return "", api.Errorf(api.CodeInvalid, "%q is a path, and would protect nothing as a lock's name; a file's name is files/PROJECT/PATH", name)
+	}
 	if cleaned == "" {
 		return "", api.Errorf(api.CodeInvalid, "lock name %q is empty; use a path such as deploy/prod", name)
 	}

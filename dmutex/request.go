@@ -254,6 +254,7 @@ func (t *Table) enrol(request *Request, sign int, change func(*serialSet, uint64
 		change(&t.families[claim.Keeper].kept, request.Serial)
 	}
 	if request.Held() {
+		t.enrolRank(request, change)
 		return
 	}
 	t.waiting += sign

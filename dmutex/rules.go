@@ -45,7 +45,7 @@ func CleanRules(given api.Rules) (rules Rules, err error) {
 		if pattern, err = cleanName(pattern); err != nil {
 			return rules, err
 		}
-		if coversAny(rules.Ranks, pattern) {
+		if slices.ContainsFunc(rules.Ranks, func(earlier string) bool { return glob.Covers(earlier, pattern) }) {
 			return rules, api.Errorf(api.CodeInvalid, "ranks: %q can never apply, since an earlier rank covers it", pattern)
 		}
 		rules.Ranks = append(rules.Ranks, pattern)
@@ -66,7 +66,15 @@ func (r Rules) API() api.Rules {
 func (t *Table) Rules() Rules { return t.rules }
 
 // SetRules replaces the rules.
-func (t *Table) SetRules(rules Rules) { t.rules = rules }
+func (t *Table) SetRules(rules Rules) {
+	t.rules = rules
+	for _, family := range t.families {
+		family.ranked = serialSet{}
+	}
+	for _, serial := range t.byFence.Values() {
+		t.enrolRank(t.request(serial), (*serialSet).Insert)
+	}
+}
 
 func (t *Table) checkRules(request *Request) error {
 	return cmp.Or(t.checkOwners(request), t.checkRanks(request))
@@ -119,16 +127,35 @@ func (t *Table) checkRanks(request *Request) error {
 		return nil
 	}
 	for _, lease := range t.lineage(request.Want.Lease) {
-		for _, serial := range t.families[lease.ID].requests.Keys() {
-			held := t.request(serial)
-			for _, name := range held.Want.Names {
-				if _, rank := t.rules.ranksOf(name); held.Held() && (rank > askedRank || rank == askedRank && request.Want.Claim == nil) {
-					return api.Errorf(api.CodeDenied,
-						"%s holds %q, so may not ask for %q: in the rule `ranks`, %s does not come after %s; release it first, or ask for both at once",
-						lease.title(), name, asked, t.rules.Ranks[askedRank], t.rules.Ranks[rank])
-				}
-			}
+		top, holdsAny := t.families[lease.ID].ranked.Max()
+		rank := int(top >> rankShift)
+		if holdsAny && (rank > askedRank || rank == askedRank && request.Want.Claim == nil) {
+			held, _ := t.rules.latestRank(t.request(top & (1<<rankShift - 1)))
+			return api.Errorf(api.CodeDenied,
+				"%s holds %q, of rank %d, so the rule `ranks` forbids asking for %q, of rank %d (%s); release it first, or ask for both at once",
+				lease.title(), held, rank+1, asked, askedRank+1, t.rules.Ranks[askedRank])
 		}
 	}
 	return nil
+}
+
+// latestRank returns -1 if none of a request's names has a rank.
+func (r Rules) latestRank(request *Request) (name string, rank int) {
+	rank = -1
+	for _, candidate := range request.Want.Names {
+		if _, latest := r.ranksOf(candidate); latest > rank {
+			name, rank = candidate, latest
+		}
+	}
+	return name, rank
+}
+
+// rankShift leaves room for a serial below a rank.
+const rankShift = 54
+
+// enrolRank enters a grant in, or strikes it from, its family's ranked.
+func (t *Table) enrolRank(held *Request, change func(*serialSet, uint64)) {
+	if _, rank := t.rules.latestRank(held); rank >= 0 {
+		change(&t.families[held.Want.Lease].ranked, uint64(rank)<<rankShift|held.Serial)
+	}
 }

@@ -75,7 +75,7 @@ func TestLimitsHoldAtTheirBoundAndRefuseJustPastIt(t *testing.T) {
 }
 
 func TestBadNames(t *testing.T) {
-	for _, names := range [][]string{nil, {""}, {"//"}, {"a\x00b"}, {"\xff"}} {
+	for _, names := range [][]string{nil, {""}, {"//"}, {"a\x00b"}, {"\xff"}, {"./a"}, {"files/p/a/../b"}} {
 		if _, err := CleanNames(names); !errors.Is(err, api.CodeInvalid) {
 			t.Errorf("%q: %v", names, err)
 		}

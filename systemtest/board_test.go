@@ -46,11 +46,18 @@ func TestTheBoardFromTheCommandLine(t *testing.T) {
 	}
 	wantRefusal(t, feed(strings.Repeat("x", limits.ValueBytes+1), "board", "put", "bytes", "-"), 2, "1 MiB")
 
-	order := "- {op: put, key: orders/a, value: 007}\n- {op: put, key: orders/b}\n- {op: add, key: stock, delta: -1, min: 0}\n"
+	order := "- {op: put, key: orders/a, value: 007}\n- {op: put, key: orders/b, value: b}\n- {op: add, key: stock, delta: -1, min: 0}\n"
 	wantRefusal(t, feed(order, "board", "txn", "-"), 75, "stock")
 	wantRefusal(t, feed(order+"- {op: get, key: a}", "board", "txn", "-"), 2, "stdin:4")
 	wantOutput(t, board("list", "orders/", "--json"), "[]\n")
-	wantSuccess(t, feed(`{"ops": [{"op": "put", "key": "stock", "value": "1"}]}`, "board", "txn", "-"))
+	for _, vague := range []string{"[{op: add, key: k}]", "[{op: put, key: k}]", "[{op: put, key: null, value: v}]", "{fence: 0, ops: [{op: del, key: k}]}"} {
+		wantRefusal(t, feed(vague, "board", "txn", "-"), 2, "stdin:1")
+	}
+	if status, reply := askNode(t, mesh.Nodes[0], "POST /v1/board/put", `{"key":"k","fence":0}`, "Authorization: Bearer "+tokenOfMesh(t, mesh)); status != 422 {
+		t.Errorf("fence 0 got %d %s", status, reply)
+	}
+	wantSuccess(t, feed(`{"ops": [{"op": "put", "key": "stock", "value": "1"}, {"op": "put", "key": "k", "if_version": null, "value": "\ud83d\ude00\/"}]}`, "board", "txn", "-"))
+	wantOutput(t, board("get", "k"), "😀/")
 	wantSuccess(t, feed(order, "board", "txn", "-"))
 	page := board("list", "orders/", "--limit", "1")
 	wantWords(t, page.Stdout+page.Stderr, "007", `--after "orders/a"`)

@@ -98,12 +98,29 @@ func TestClaimsAreReleasedByTheirAgentOrByForce(t *testing.T) {
 	wantSuccess(t, c.run("claim", "brief", "--as", "patient", "-w", "1m"))
 }
 
+func TestReleaseNeverLeavesAPathHeldInSilence(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, 1)
+	fence := wantJSON[api.AcquireReply](t, c.run("claim", "a", "b", "src", "src/x", "gone/", "--as", "coder", "--json")).Fence
+	wantSuccess(t, c.run("claim", "theirs", "--as", "other"))
+	wantRefusal(t, c.run("release", "src/x", "--as", "coder"), 2, "src/**")
+	wantRefusal(t, c.run("release", "a", "theirs", "--as", "coder"), 77, "other")
+	wantSuccess(t, c.run("release", "gone", "src", "src/x", "unclaimed", "--as", "coder"))
+	c.wantHeld("files/shop/a", "files/shop/b", "files/shop/theirs")
+
+	wantSuccess(t, c.run("board", "put", "k", "v", "--fence", fmt.Sprint(fence)))
+	wantSuccess(t, c.run("release", "--force", "a"))
+	wantRefusal(t, c.run("board", "put", "k", "v", "--fence", fmt.Sprint(fence)), 76)
+	c.wantHeld("files/shop/theirs", "files/shop/b")
+}
+
 func TestAClaimLastsAsLongAsItsProcess(t *testing.T) {
 	t.Parallel()
 	c := newCheckout(t, 1)
 	agent := startBackground(t, exec.Command("sleep", "600"))
 	pid := fmt.Sprint(agent.cmd.Process.Pid)
 	wantSuccess(t, c.run("claim", "a", "--as", "coder", "--pid", pid))
+	wantSuccess(t, c.run("claim", "a", "--as", "coder")) // which keeps the terms
 
 	node := c.mesh.Nodes[0]
 	status, reply := askNode(t, node, "POST /v1/claims", `{"owner":"heir","names":["b"],"pid":`+pid+`,"pid_start":"another process"}`,

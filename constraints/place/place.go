@@ -38,7 +38,11 @@ type Placement struct {
 
 // Read reads a placement file. Errors begin with name and the line.
 func Read(name string, r io.Reader, nodes []Node) (*Placement, error) {
-	doc, root := yamldoc.Parse(name, r)
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	doc, root := yamldoc.Parse(name, string(text))
 	f := file{Document: doc, hostAt: map[string]int{}, taskAt: map[string]int{}}
 	if root == nil {
 		f.Failf(1, "the file is empty; it needs a tasks mapping")

@@ -66,10 +66,14 @@ func txnRows(ops []api.Op, results []api.WriteReply) [][]string {
 
 // parseTxn takes a list of steps, or the HTTP API's body.
 func parseTxn(name, text string) (request api.TxnRequest, _ error) {
-	doc, steps := yamldoc.Parse(name, strings.NewReader(text))
+	doc, steps := yamldoc.Parse(name, text)
 	if !doc.IsList(steps) {
 		top := doc.Fields(steps, "a file that is not a list of steps", "ops", "fence")
-		steps, request.Fence = top["ops"], api.Fence(orZero(doc.Integer(top["fence"], "fence")))
+		fence := orZero(doc.Integer(top["fence"], "fence"))
+		if top["fence"] != nil && fence < 1 {
+			doc.Failf(top["fence"].Line, "no lock has fence %d", fence)
+		}
+		steps, request.Fence = top["ops"], api.Fence(fence)
 	}
 	for _, step := range doc.List(steps, "ops") {
 		op := parseStep(doc, step)
@@ -92,6 +96,9 @@ func parseStep(doc *yamldoc.Document, step *yamldoc.Node) api.Op {
 		Key: text("key"), Value: text("value"), Encoding: api.Encoding(text("encoding")),
 		TTLMillis: orZero(number("ttl_ms")), Delta: orZero(number("delta")), Min: number("min"), Max: number("max"),
 	}}
+	if needed := map[api.OpKind]string{api.OpPut: "value", api.OpAdd: "delta"}[op.Op]; needed != "" && doc.Resolve(fields[needed]) == nil {
+		doc.Failf(step.Line, "%s needs a %s", op.Op, needed)
+	}
 	if version := number("if_version"); version != nil {
 		if op.IfVersion = new(api.Version(*version)); *version < 0 {
 			doc.Failf(step.Line, "if_version cannot be negative; 0 means absent")

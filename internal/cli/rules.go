@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
@@ -73,7 +72,7 @@ func readRules(cmd *cobra.Command, path string) (api.Rules, error) {
 }
 
 func parseRules(name, text string, warnings io.Writer) (api.Rules, error) {
-	doc, root := yamldoc.Parse(name, strings.NewReader(text))
+	doc, root := yamldoc.Parse(name, text)
 	if root == nil { // more often a failed pipe than a wish
 		doc.Failf(1, "the file is empty; write {} to remove all rules")
 	}

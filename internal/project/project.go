@@ -3,7 +3,6 @@
 package project
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -117,7 +116,7 @@ func configuredName(root string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	doc, top := yamldoc.Parse(name, bytes.NewReader(text))
+	doc, top := yamldoc.Parse(name, string(text))
 	value := doc.Fields(top, "the file", "project")["project"]
 	if value == nil {
 		return "", doc.Err()

@@ -17,7 +17,7 @@ func (s *Store) Claim(ctx context.Context, id RequestID, request api.ClaimReques
 	if err != nil {
 		return 0, err
 	}
-	claim := dmutex.Claim{Keeper: keeper}
+	claim := dmutex.Claim{Keeper: keeper, Default: keeper == "" && request.TTLMillis == 0}
 	switch {
 	case request.TTLMillis != 0:
 		claim.Idle, err = checkTTL(request.TTLMillis)

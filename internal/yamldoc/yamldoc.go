@@ -3,6 +3,7 @@
 package yamldoc
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,9 +28,12 @@ type Document struct {
 var libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // Parse reads a file that holds one document. Its root is nil if it is empty or not YAML.
-func Parse(name string, r io.Reader) (d *Document, root *Node) {
+func Parse(name, text string) (d *Document, root *Node) {
 	d = &Document{name: name}
-	for decoder := yaml.NewDecoder(r); d.err == nil; {
+	if json.Valid([]byte(text)) {
+		return d, d.Resolve(parseJSON(text))
+	}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); d.err == nil; {
 		var doc Node
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
@@ -160,14 +164,11 @@ func (d *Document) List(n *Node, what string) []*Node {
 
 // Scalar returns a single value as it was written, or "" if it was left out.
 func (d *Document) Scalar(n *Node, what string) string {
-	if n == nil {
+	if n = d.Resolve(n); n == nil {
 		return ""
 	}
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	if n.Kind != yaml.ScalarNode {
-		d.Failf(n.Line, "%s must be one value, not a list or mapping; quote it to mean text", what)
+	if n.Kind != yaml.ScalarNode || n.ShortTag() == "!!binary" {
+		d.Failf(n.Line, "%s must be one plain value; quote it to mean text", what)
 	}
 	return n.Value
 }
@@ -177,7 +178,7 @@ func (d *Document) Text(n *Node, what string) string {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if n.Kind != yaml.ScalarNode || n.Value == "" {
+	if n.Kind != yaml.ScalarNode || n.Value == "" || n.ShortTag() == "!!null" {
 		d.Failf(n.Line, "%s must be a name", what)
 	}
 	return n.Value
@@ -194,7 +195,7 @@ func (d *Document) Texts(n *Node, what string) []string {
 
 // Integer returns a whole number, or nil if it was left out.
 func (d *Document) Integer(n *Node, what string) *int64 {
-	if n == nil {
+	if d.Resolve(n) == nil {
 		return nil
 	}
 	text := d.Scalar(n, what)
