@@ -196,8 +196,14 @@ func (p *Plan) Result() Result {
 		}
 	}
 	slices.Sort(r.Algorithms)
-	r.Status, r.Cost, r.Violations = statusOf(best, floor), best.Soft, int(best.Hard)
 	problem := p.problem
+	best, overBound := problem.whole(best)
+	floor, _ = problem.whole(floor)
+	r.Status, r.Cost, r.Violations = statusOf(best, floor), best.Soft, int(best.Hard)
+	r.Broken = slices.Repeat([]string{"a constant that is forbidden"}, int(problem.constant.Hard))
+	if overBound {
+		r.Broken = append(r.Broken, problem.bound.name)
+	}
 	for v, variable := range problem.variables {
 		r.Assignment[variable.name] = problem.labels[problem.domainOf(Var(v))[p.values[v]]]
 		r.Held[p.holder[v]] = append(r.Held[p.holder[v]], variable.name)

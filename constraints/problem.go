@@ -38,6 +38,8 @@ type Problem struct {
 	named     map[string]Var
 	factors   []factor
 	names     []string // of the factors
+	constant  score
+	bound     *ceiling // nil for none
 	size      int      // numbers held, or needed to search
 	magnitude float64  // bounds the absolute value of any total
 	err       error
@@ -161,6 +163,37 @@ func (p *Problem) Crowding(name, value string, scope []Var, perPair int64) {
 	}
 }
 
+// Constant adds a cost that every assignment pays.
+func (p *Problem) Constant(cost int64) {
+	p.constant = p.constant.plus(scoreOf(cost))
+	p.magnify(extentOf(cost).magnitude)
+}
+
+// ceiling is a hard constraint on the total cost.
+type ceiling struct {
+	name  string
+	limit int64
+}
+
+// Below adds a hard constraint: the total cost is less than the limit. It
+// replaces any earlier one.
+func (p *Problem) Below(name string, limit int64) { p.bound = &ceiling{name, limit} }
+
+// whole completes the score of all factors to that of the problem.
+func (p *Problem) whole(factors score) (s score, overBound bool) {
+	s = factors.plus(p.constant)
+	if overBound = s.Hard == 0 && p.bound != nil && s.Soft >= p.bound.limit; overBound {
+		s.Hard = 1
+	}
+	return s, overBound
+}
+
+func (p *Problem) magnify(by float64) {
+	if p.magnitude += by; p.magnitude > maxMagnitude {
+		p.fail(errors.New("the costs could add up to more than 2^62; scale them down"))
+	}
+}
+
 // maxMagnitude leaves room to add or subtract any two totals.
 const maxMagnitude = 1 << 62
 
@@ -181,9 +214,7 @@ func (p *Problem) add(name string, f factor) {
 	f.ID, f.Scope = int32(len(p.factors)), slices.Clone(f.Scope)
 	f.bind(p.domainOf)
 	p.grow(len(f.Scope))
-	if p.magnitude += f.rule.extent(&f).magnitude; p.magnitude > maxMagnitude {
-		p.fail(errors.New("the costs could add up to more than 2^62; scale them down"))
-	}
+	p.magnify(f.rule.extent(&f).magnitude)
 	p.factors = append(p.factors, f)
 	p.names = append(p.names, name)
 }

@@ -7,15 +7,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"path"
-	"strconv"
+	"maps"
 	"strings"
 	"time"
 
 	"meshd/api"
 	"meshd/constraints"
-	"meshd/constraints/dimacs"
 	"meshd/constraints/place"
 	"meshd/internal/limits"
 )
@@ -27,17 +24,12 @@ const FormatPlace = "place"
 type job struct {
 	problem    *constraints.Problem
 	options    constraints.Options
-	decimal    func(cost int64) string // in the file's units
-	numeric    bool                    // values are numbers
-	impossible []string                // proofs from the reader
+	decimal    func(cost int64) string                // in the file's units
+	value      func(variable, label string) api.Value // nil if all values are strings
+	start      map[string]string                      // the file's own first values
+	rounded    bool                                   // its costs were rounded, so nothing is proved optimal
+	impossible []string                               // proofs from the reader
 }
-
-type reader func(request api.SolveRequest, members []api.Member) (*job, error)
-
-var (
-	readers    = map[string]reader{"dimacs": readDIMACS, FormatPlace: readPlace}
-	extensions = map[string]string{".col": "dimacs"}
-)
 
 // roundsIfImpossible is enough to show a near miss; a longer search cannot succeed.
 const roundsIfImpossible = 300
@@ -50,10 +42,9 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 	if request.TimeoutMs < 0 || request.TimeoutMs > limits.MaxSolveTime.Milliseconds() {
 		return nil, api.Errorf(api.CodeInvalid, "the timeout must be between 0 and %v", limits.MaxSolveTime)
 	}
-	read := readers[cmp.Or(strings.ToLower(request.Format), extensions[strings.ToLower(path.Ext(request.Name))])]
-	if read == nil {
-		return nil, api.Errorf(api.CodeInvalid, "cannot read %s as %s: `meshd solve` reads DIMACS graphs (.col, or --format dimacs), and `meshd place` reads placement files",
-			request.Name, cmp.Or(request.Format, "its extension suggests"))
+	read, err := readerFor(request)
+	if err != nil {
+		return nil, err
 	}
 	j, err := read(request, members)
 	if err != nil {
@@ -63,6 +54,7 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 		Algorithm: constraints.Algorithm(strings.ToLower(request.Algorithm)), Seed: request.Seed, MaxRounds: request.MaxRounds,
 		Timeout: time.Duration(request.TimeoutMs) * time.Millisecond, Start: map[string]string{},
 	}
+	maps.Copy(j.options.Start, j.start)
 	for name, value := range request.Start {
 		j.options.Start[name] = value.Text
 	}
@@ -73,14 +65,6 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 }
 
 func invalid(err error) error { return api.Errorf(api.CodeInvalid, "%v", err) }
-
-func readDIMACS(request api.SolveRequest, _ []api.Member) (*job, error) {
-	if request.Colors == 0 {
-		return nil, fmt.Errorf("%s: a DIMACS graph does not say how many colours to use; give --colors", request.Name)
-	}
-	problem, err := dimacs.Read(request.Name, strings.NewReader(request.Text), request.Colors)
-	return &job{problem: problem, numeric: true, decimal: func(cost int64) string { return strconv.FormatInt(cost, 10) }}, err
-}
 
 func readPlace(request api.SolveRequest, members []api.Member) (*job, error) {
 	nodes := make([]place.Node, len(members))
@@ -107,9 +91,14 @@ func (j *job) answer(r constraints.Result, nodes []string) api.SolveResult {
 	}
 	if j.impossible != nil {
 		answer.Status = api.SolveInfeasible
+	} else if j.rounded && answer.Status == api.SolveOptimal {
+		answer.Status = api.SolveFeasible
 	}
 	for name, value := range r.Assignment {
-		answer.Assignment[name] = api.Value{Text: value, Numeric: j.numeric}
+		answer.Assignment[name] = api.Value{Text: value}
+		if j.value != nil {
+			answer.Assignment[name] = j.value(name, value)
+		}
 	}
 	for node, held := range r.Held {
 		if held != nil {
