@@ -13,6 +13,9 @@ type SolveRequest struct {
 	MaxRounds int              `json:"max_rounds,omitempty" doc:"Stop after this many rounds"`
 	Seed      uint64           `json:"seed,omitempty"`
 	Start     map[string]Value `json:"start,omitempty" doc:"An assignment to start from"`
+
+	From     map[string]string `json:"from,omitzero" required:"false" doc:"For place: each task's host before. The search starts there unless start says otherwise, and charges for each task that moves"`
+	MoveCost json.Number       `json:"move_cost,omitempty" doc:"With from: the cost of each task that moves; 1 by default"`
 }
 
 // SolveStatus says what is known of an answer.
@@ -39,6 +42,27 @@ type SolveResult struct {
 	Messages   int64               `json:"messages" doc:"Round messages between nodes"`
 	Seconds    float64             `json:"seconds"`
 	Nodes      map[string][]string `json:"nodes" doc:"The variables that each node held"`
+
+	Moved *int                `json:"moved,omitempty" doc:"With from: the number of tasks that changed host"`
+	Costs map[string]TaskCost `json:"costs,omitempty" doc:"For place, in the result and not in progress: each task's part of the cost"`
+}
+
+// TaskCost is one task's part of a placement's cost. The two tasks of a pair pay half each.
+type TaskCost struct {
+	Total     json.Number `json:"total" doc:"The sum of the five parts; the totals add up to the placement's cost"`
+	Own       json.Number `json:"own" doc:"The task's cost on its host"`
+	Crowding  json.Number `json:"crowding"`
+	Together  json.Number `json:"together" doc:"For pairs that should be together and are split"`
+	Apart     json.Number `json:"apart" doc:"For pairs that should be apart and share a host"`
+	Moving    json.Number `json:"moving"`
+	MovedFrom string      `json:"moved_from,omitempty" doc:"Its host before, if it moved"`
+	Next      *NextHost   `json:"next,omitempty" doc:"Left out if the task cannot move by itself"`
+}
+
+// NextHost is the cheapest other host for a task, with every other task left where it is.
+type NextHost struct {
+	Host string      `json:"host"`
+	Adds json.Number `json:"adds" doc:"To the cost of the whole placement"`
 }
 
 // The server-sent events of a solve: any number of progress, then one of the others.
@@ -47,25 +71,3 @@ const (
 	SolveEventResult   = "result"   // a SolveResult
 	SolveEventError    = "error"    // an Error
 )
-
-// Value is a variable's value: in JSON, a string or a number as the file has it.
-type Value struct {
-	Text    string
-	Numeric bool
-}
-
-// MarshalJSON writes a string or a number.
-func (v Value) MarshalJSON() ([]byte, error) {
-	if v.Numeric {
-		return json.Marshal(json.Number(v.Text))
-	}
-	return json.Marshal(v.Text)
-}
-
-// UnmarshalJSON reads a string or a number.
-func (v *Value) UnmarshalJSON(data []byte) error {
-	if v.Numeric = data[0] != '"'; v.Numeric {
-		return json.Unmarshal(data, (*json.Number)(&v.Text))
-	}
-	return json.Unmarshal(data, &v.Text)
-}
