@@ -1,0 +1,13 @@
+package limits
+
+import "time"
+
+// pyDCOP files. Input past one of these is refused.
+const (
+	MaxListedValues    = 2_000_000 // in all domains, with ranges written out
+	FunctionBytes      = 256 << 10
+	MaxFunctionNesting = 100
+	MaxFunctionSteps   = 1_000_000 // for one combination of values; an item made or compared is a step
+	MaxIntegerBits     = 4096
+	TabulationTime     = 10 * time.Second // to turn all of a file's constraints into tables
+)
