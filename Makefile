@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test fuzz soak chaos lint docs install clean
+.PHONY: build demo test fuzz soak chaos bench bench-scale lint docs install clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
@@ -14,11 +14,25 @@ demo: build
 
 test:
 	go test $(RACE) ./...
+	go -C bench test $(RACE) ./...
 
 # Takes SEEDS, FOR, WORKLOADS, FAULTS and PARALLEL; see docs/chaos.md.
 chaos:
 	go run ./testnet/chaos/runner -seeds='$(SEEDS)' -workloads='$(WORKLOADS)' -faults='$(FAULTS)' \
 		$(if $(FOR),-for='$(FOR)') $(if $(PARALLEL),-parallel='$(PARALLEL)')
+
+# Takes DATA, SETS, FILES, SEEDS, TIMEOUT, ALGO and TOULBAR2=no. The benchmarks run
+# from this folder, so that they build meshd with its own go.mod.
+bench:
+	@go -C bench build -o ../bin/bench-solver ./solver
+	@bin/bench-solver -sets='$(SETS)' -files='$(FILES)' $(if $(DATA),-data='$(DATA)') $(if $(SEEDS),-seeds='$(SEEDS)') \
+		$(if $(TIMEOUT),-timeout='$(TIMEOUT)') $(if $(ALGO),-algo='$(ALGO)') $(if $(filter no 0 false,$(TOULBAR2)),-toulbar2=false)
+
+# Takes SIZES, ROUNDS, REPEATS and ALGO.
+bench-scale:
+	@go -C bench build -o ../bin/bench-scale ./scale
+	@bin/bench-scale $(if $(SIZES),-sizes='$(SIZES)') $(if $(ROUNDS),-rounds='$(ROUNDS)') \
+		$(if $(REPEATS),-repeats='$(REPEATS)') $(if $(ALGO),-algo='$(ALGO)')
 
 # Go fuzzes one target at a time.
 FUZZTIME ?= 8s
@@ -38,6 +52,8 @@ lint: $(GOLANGCI_LINT)
 	go vet ./...
 	GOOS=darwin go vet ./...
 	$(GOLANGCI_LINT) run
+	go -C bench vet ./...
+	cd bench && $(abspath $(GOLANGCI_LINT)) run
 
 # Regenerates the command reference.
 docs:
