@@ -34,6 +34,8 @@ type Placement struct {
 	// Impossible holds proofs, found without a search, that no placement keeps
 	// every hard constraint. Each names the task or capacity at fault.
 	Impossible []string
+
+	file *file
 }
 
 // Read reads a placement file. Errors begin with name and the line.
@@ -56,7 +58,8 @@ func Read(name string, r io.Reader, nodes []Node) (*Placement, error) {
 	if err := problem.Err(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &Placement{Problem: problem, Impossible: f.obstacles()}, nil
+	f.Document = nil // the syntax tree need not outlast the search
+	return &Placement{Problem: problem, Impossible: f.obstacles(), file: &f}, nil
 }
 
 // file is a placement as written, with numbers in millionths.
@@ -69,6 +72,9 @@ type file struct {
 	resources       []string       // that some host limits
 	crowding        int64
 	together, apart []group
+
+	previous map[string]string // each task's host before, if moves are charged
+	moveCost int64
 }
 
 type host struct {

@@ -29,6 +29,9 @@ type job struct {
 	start      map[string]string                      // the file's own first values
 	rounded    bool                                   // its costs were rounded, so nothing is proved optimal
 	impossible []string                               // proofs from the reader
+
+	placement   *place.Placement // nil for other formats
+	countsMoves bool
 }
 
 // roundsIfImpossible is enough to show a near miss; a longer search cannot succeed.
@@ -47,6 +50,9 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 		return nil, err
 	}
 	j, err := read(request, members)
+	if err == nil {
+		err = j.checkMoves(request)
+	}
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -66,21 +72,6 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 
 func invalid(err error) error { return api.Errorf(api.CodeInvalid, "%v", err) }
 
-func readPlace(request api.SolveRequest, members []api.Member) (*job, error) {
-	nodes := make([]place.Node, len(members))
-	for i, member := range members {
-		nodes[i] = place.Node{Name: member.Name, Down: member.State != api.StateAlive}
-		for key, value := range member.Labels {
-			nodes[i].Labels = append(nodes[i].Labels, key+"="+value)
-		}
-	}
-	placement, err := place.Read(request.Name, strings.NewReader(request.Text), nodes)
-	if err != nil {
-		return nil, err
-	}
-	return &job{problem: placement.Problem, impossible: placement.Impossible, decimal: place.Decimal}, nil
-}
-
 // answer puts a result in the file's terms. nodes names the plan's nodes.
 func (j *job) answer(r constraints.Result, nodes []string) api.SolveResult {
 	answer := api.SolveResult{
@@ -93,6 +84,9 @@ func (j *job) answer(r constraints.Result, nodes []string) api.SolveResult {
 		answer.Status = api.SolveInfeasible
 	} else if j.rounded && answer.Status == api.SolveOptimal {
 		answer.Status = api.SolveFeasible
+	}
+	if j.countsMoves {
+		answer.Moved = new(j.placement.Moved(r.Assignment))
 	}
 	for name, value := range r.Assignment {
 		answer.Assignment[name] = api.Value{Text: value}
@@ -125,5 +119,5 @@ func SolveLocal(ctx context.Context, request api.SolveRequest, progress func(api
 	if err != nil {
 		return api.SolveResult{}, invalid(err)
 	}
-	return j.answer(result, nodes), nil
+	return j.explained(j.answer(result, nodes)), nil
 }

@@ -120,7 +120,7 @@ func (s *Solve) Run(ctx context.Context, progress func(api.SolveResult)) (api.So
 	if err := s.collect(ctx, in, progress); err != nil {
 		return api.SolveResult{}, err
 	}
-	return s.best(), nil
+	return s.job.explained(s.best()), nil
 }
 
 func (s *Solve) best() api.SolveResult { return s.job.answer(s.plan.Result(), s.names) }
