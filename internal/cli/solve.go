@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -18,6 +19,8 @@ type solveFlags struct {
 	request api.SolveRequest
 	timeout durationFlag
 	local   bool
+	plot    string
+	moves   moveFlags
 }
 
 func newSolveCommand(g *globals) *cobra.Command {
@@ -41,7 +44,9 @@ func newPlaceCommand(g *globals) *cobra.Command {
   tasks: {t1: {uses: {cpu: 1}, needs: [gpu], cost: {a: 2}}, t2: {}}
   crowding: 2                                # for each pair of tasks on one host
   together: [{tasks: [t1, t2], cost: 3}]     # no cost = hard; apart is alike
-  END`
+  END
+  meshd place team.yaml --from before.json --move-cost 5`
+	f.moves.register(cmd)
 	return cmd
 }
 
@@ -55,15 +60,7 @@ that answer breaks a hard constraint.`,
 			if err := f.read(cmd, args[0]); err != nil {
 				return err
 			}
-			ctx, stop := untilInterrupt(cmd.Context())
-			defer stop()
-			line := newProgressLine(os.Stderr)
-			result, err := f.solve(ctx, g, line.show)
-			line.clear()
-			if err != nil {
-				return err
-			}
-			return printSolution(cmd.OutOrStdout(), g.json, headings, result)
+			return f.run(cmd, g, headings)
 		},
 	}
 	flags := cmd.Flags()
@@ -71,11 +68,38 @@ that answer breaks a hard constraint.`,
 	flags.Var(&f.timeout, "timeout", "search this long unless there is a proof (default: until the search stalls, 10s at most)")
 	flags.IntVar(&f.request.MaxRounds, "rounds", 0, "stop after this many rounds")
 	flags.Uint64Var(&f.request.Seed, "seed", 0, "seed of the search's random choices")
+	flags.StringVar(&f.plot, "plot", "", "draw the best cost against time in `FILE.svg`")
 	flags.BoolVar(&f.local, "local", false, "solve in this process, with no mesh")
 	return cmd
 }
 
+func (f *solveFlags) run(cmd *cobra.Command, g *globals, headings [2]string) (err error) {
+	var plot *plotFile
+	if cmd.Flags().Changed("plot") {
+		if plot, err = newPlotFile(f.plot); err != nil {
+			return err
+		}
+	}
+	ctx, stop := untilInterrupt(cmd.Context())
+	defer stop()
+	line := newProgressLine(os.Stderr)
+	result, err := f.solve(ctx, g, func(best api.SolveResult) {
+		line.show(best)
+		plot.record(best)
+	})
+	line.clear()
+	if err != nil {
+		return err
+	}
+	// The plot goes first, as a closed pipe ends the process; its failure must not lose the answer.
+	plotErr := plot.write(f.request.Name, result)
+	return cmp.Or(plotErr, printSolution(cmd.OutOrStdout(), g.json, headings, placement.Explain(f.request, result)))
+}
+
 func (f *solveFlags) read(cmd *cobra.Command, path string) error {
+	if err := f.moves.apply(cmd, path, &f.request); err != nil {
+		return err
+	}
 	name, text, err := readText(cmd, path, limits.ProblemFileBytes)
 	if err != nil {
 		return err

@@ -18,14 +18,23 @@ func printSolution(out io.Writer, asJSON bool, headings [2]string, r api.SolveRe
 	if asJSON {
 		return cmp.Or(printJSON(out, r), trouble(r))
 	}
+	columns := columnsFor(r.Costs)
 	var rows [][]string
 	for node, held := range r.Nodes {
 		for _, name := range held {
-			rows = append(rows, []string{name, r.Assignment[name].Text, node})
+			row := []string{name, r.Assignment[name].Text}
+			for _, column := range columns {
+				row = append(row, column.cell(r.Costs[name]))
+			}
+			rows = append(rows, append(row, node))
 		}
 	}
 	slices.SortFunc(rows, func(a, b []string) int { return compareNumbered(a[0], b[0]) })
-	if err := printTable(out, slices.Insert(rows, 0, []string{headings[0], headings[1], "SOLVED ON"})); err != nil {
+	top := []string{headings[0], headings[1]}
+	for _, column := range columns {
+		top = append(top, column.heading)
+	}
+	if err := printTable(out, slices.Insert(rows, 0, append(top, "SOLVED ON"))); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(out, "\n%s: %s\n", r.Status, summary(r))
@@ -40,6 +49,9 @@ func compareNumbered(a, b string) int {
 
 func summary(r api.SolveResult) string {
 	text := "cost " + r.Cost.String()
+	if r.Moved != nil {
+		text += fmt.Sprintf(", moved %d", *r.Moved)
+	}
 	if r.Violations > 0 {
 		text += fmt.Sprintf(", violations %d", r.Violations)
 	}
