@@ -12,23 +12,41 @@ import (
 	"meshd/constraints"
 	"meshd/constraints/dimacs"
 	"meshd/constraints/gap"
+	"meshd/constraints/pydcop"
 	"meshd/constraints/wcsp"
 )
 
 type reader func(request api.SolveRequest, members []api.Member) (*job, error)
 
 var (
-	readers    = map[string]reader{"dimacs": readDIMACS, "wcsp": indexed(wcsp.Read), "gap": indexed(gap.Read), FormatPlace: readPlace}
-	extensions = map[string]string{".col": "dimacs", ".wcsp": "wcsp", ".gap": "gap"}
+	readers = map[string]reader{
+		"pydcop": readPyDCOP, "dimacs": readDIMACS, "wcsp": indexed(wcsp.Read), "gap": indexed(gap.Read), FormatPlace: readPlace,
+	}
+	extensions = map[string]string{".yaml": "pydcop", ".yml": "pydcop", ".col": "dimacs", ".wcsp": "wcsp", ".gap": "gap"}
 )
 
 func readerFor(request api.SolveRequest) (reader, error) {
+	const choices = "give --format pydcop (.yaml, .yml), dimacs (.col), wcsp (.wcsp) or gap (.gap); `meshd place` reads placement files"
 	read := readers[cmp.Or(strings.ToLower(request.Format), extensions[strings.ToLower(path.Ext(request.Name))])]
-	if read == nil {
-		return nil, api.Errorf(api.CodeInvalid, "cannot read %s as %s: give --format dimacs (.col), wcsp (.wcsp) or gap (.gap), or use `meshd place` for a placement file",
-			request.Name, cmp.Or(request.Format, "its extension suggests"))
+	switch {
+	case read != nil:
+		return read, nil
+	case request.Format != "":
+		return nil, api.Errorf(api.CodeInvalid, "%s: there is no format %.40q; %s", request.Name, request.Format, choices)
 	}
-	return read, nil
+	return nil, api.Errorf(api.CodeInvalid, "%s: the name does not tell the format; %s", request.Name, choices)
+}
+
+func readPyDCOP(request api.SolveRequest, _ []api.Member) (*job, error) {
+	file, err := pydcop.Read(request.Name, strings.NewReader(request.Text))
+	if err != nil {
+		return nil, err
+	}
+	value := func(variable, label string) api.Value {
+		kind := file.Kind(variable, label)
+		return api.Value{Text: label, Numeric: kind == pydcop.Number, Boolean: kind == pydcop.Boolean}
+	}
+	return &job{problem: file.Problem, decimal: file.Decimal, value: value, start: file.Start, rounded: file.Rounded}, nil
 }
 
 func readDIMACS(request api.SolveRequest, _ []api.Member) (*job, error) {
