@@ -6,7 +6,7 @@ import "encoding/json"
 type SolveRequest struct {
 	Text      string           `json:"text" doc:"The file's content"`
 	Name      string           `json:"name,omitempty" doc:"The file's name, for errors and for its extension"`
-	Format    string           `json:"format,omitempty" doc:"dimacs or place; by default, from the name's extension"`
+	Format    string           `json:"format,omitempty" doc:"pydcop, dimacs, wcsp, gap or place; by default, from the name's extension"`
 	Colors    int              `json:"colors,omitempty" doc:"The number of colours, for dimacs"`
 	Algorithm string           `json:"algo,omitempty" doc:"auto (the default), dsa, mgm2, maxsum or dpop"`
 	TimeoutMs int64            `json:"timeout_ms,omitempty" doc:"Search this long unless there is a proof; by default, until the search stalls, for 10 s at most"`

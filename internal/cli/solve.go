@@ -29,7 +29,7 @@ func newSolveCommand(g *globals) *cobra.Command {
 	cmd.Use = "solve FILE"
 	cmd.Short = "Solve a constraint problem across the mesh"
 	cmd.Example = "  meshd solve graph.col --colors 5 --timeout 30s"
-	cmd.Flags().StringVar(&f.request.Format, "format", "", "dimacs or place (default from the extension: .col is dimacs)")
+	cmd.Flags().StringVar(&f.request.Format, "format", "", "pydcop, dimacs, wcsp, gap or place (default from the extension: .yaml, .yml, .col, .wcsp, .gap)")
 	cmd.Flags().IntVar(&f.request.Colors, "colors", 0, "how many colours a DIMACS graph may use")
 	return cmd
 }
