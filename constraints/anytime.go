@@ -16,20 +16,23 @@ type anytime struct {
 	history [][]int32       // own values of the rounds that await a verdict
 	sums    map[int][]score // this node's and its children's, not yet passed up
 	heard   []verdict
+	latest  verdict
+	recent  score // the best since the runner last reset it
 	best    []int32
-	stopAt  int // the last round; negative until the root has set it
+	stopAt  int // the last exchange; negative until the root has set it
 	judge   judge
 }
 
 // verdict is the root's word on one round.
 type verdict struct {
-	Round    int   `msgpack:"r"`
-	Best     score `msgpack:"b"`
-	Improved bool  `msgpack:"i,omitempty"` // this round is the best so far
-	Publish  bool  `msgpack:"u,omitempty"` // every node reports its best values
-	Proved   bool  `msgpack:"p,omitempty"`
-	Last     bool  `msgpack:"l,omitempty"`
-	StopAt   int   `msgpack:"s,omitempty"` // with Last: by this round, every node has heard
+	_msgpack    struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+	Round       int
+	Total, Best score
+	Improved    bool // this round is the best so far
+	Publish     bool // every node reports its best values
+	Proved      bool
+	Last        bool
+	StopAt      int // with Last: by this exchange, every node has heard
 }
 
 func newAnytime(p *piece, deadline time.Time) *anytime {
@@ -43,18 +46,23 @@ func (a *anytime) hear(node int, m *message) {
 	a.heard = append(a.heard, m.Verdicts...)
 }
 
-func (a *anytime) finished(round int) bool { return round == a.stopAt }
+func (a *anytime) finished(exchange int) bool { return exchange == a.stopAt }
 
-// advance takes this node's cost for a round, and returns the reports now due.
-func (a *anytime) advance(round int, own score) []report {
+// record takes this node's cost for a round.
+func (a *anytime) record(own score) {
+	p := a.piece
+	a.history = append(a.history, slices.Clone(p.values[:p.Own]))
+	a.sums[p.part.Node] = append(a.sums[p.part.Node], own)
+}
+
+// advance passes sums up and verdicts down, and returns the reports now due.
+func (a *anytime) advance(exchange int) []report {
 	if a.stopAt >= 0 {
 		return nil
 	}
 	p := a.piece
-	a.history = append(a.history, slices.Clone(p.values[:p.Own]))
-	a.sums[p.part.Node] = append(a.sums[p.part.Node], own)
 	if sum, complete := a.subtreeSum(); complete && p.Tree.Parent == noNode {
-		a.heard = append(a.heard, a.judge.next(sum, round))
+		a.heard = append(a.heard, a.judge.next(sum, exchange))
 	} else if complete {
 		p.outbox[p.Tree.Parent].Sums = append(p.outbox[p.Tree.Parent].Sums, sum)
 	}
@@ -66,7 +74,10 @@ func (a *anytime) advance(round int, own score) []report {
 		if v.Improved {
 			a.best = a.history[0]
 		}
-		a.history = a.history[1:]
+		a.history, a.latest = a.history[1:], v
+		if v.Total.less(a.recent) {
+			a.recent = v.Total
+		}
 		if v.Last {
 			a.stopAt = v.StopAt
 		}
@@ -80,6 +91,9 @@ func (a *anytime) advance(round int, own score) []report {
 
 // subtreeSum takes the oldest round's sum, once every child has sent its own.
 func (a *anytime) subtreeSum() (sum score, complete bool) {
+	if len(a.sums[a.piece.part.Node]) == 0 {
+		return score{}, false
+	}
 	for _, child := range a.piece.Tree.Children {
 		if len(a.sums[child]) == 0 {
 			return score{}, false
@@ -102,17 +116,17 @@ type judge struct {
 	best      score
 }
 
-// next judges the oldest round without a verdict, while the root is in round current.
+// next judges the oldest round without a verdict, while the root is at exchange current.
 func (j *judge) next(total score, current int) verdict {
 	p, now := j.piece, time.Now()
-	v := verdict{Round: j.round, Improved: j.round == 0 || total.less(j.best)}
+	v := verdict{Round: j.round, Total: total, Improved: j.round == 0 || total.less(j.best)}
 	j.round++
 	if v.Improved {
 		j.best, j.bestRound = total, v.Round
 	}
 	v.Best = j.best
-	v.Proved = j.best == p.Shape.Floor || p.ProofRound > 0 && v.Round >= p.ProofRound
-	v.Last = v.Proved || !now.Before(j.deadline) || p.ProofRound == 0 && j.spent(v.Round)
+	v.Proved = j.best == p.Shape.Floor || p.Algorithms[0] == DPOP && v.Round > 0
+	v.Last = v.Proved || !now.Before(j.deadline) || p.Algorithms[0] != DPOP && j.spent(v.Round)
 	if v.Last {
 		v.StopAt = current + p.Tree.Height
 	}

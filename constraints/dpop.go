@@ -1,142 +1,224 @@
 package constraints
 
-// dpop is Petcu and Faltings' dynamic programming on a pseudo-tree. Each variable
-// sends its parent the best score of its subtree for every combination of its
-// context; the root chooses, and the choices go back down. Within a node, both
-// waves travel as far as they can in one round. The plan has already checked
-// that the tables fit their bound.
+import "slices"
+
+// pass is one node's buckets of a tree.
+type pass struct {
+	Buckets []bucket `msgpack:"b"`
+	// Exchanges is how many it takes for tables to go up and choices to come down.
+	Exchanges int `msgpack:"e"`
+}
+
+// parcel is a bucket's table on its way to its parent or, without one, the row of
+// it that the parent has chosen. Nodes pass it on if those two are not neighbours.
+type parcel struct {
+	Node   int          `msgpack:"n"`
+	To     Var          `msgpack:"t"`
+	From   Var          `msgpack:"f,omitempty"`
+	Row    int          `msgpack:"r,omitempty"`
+	Scores packedScores `msgpack:"s,omitempty"`
+}
+
+// dpop is Petcu and Faltings' dynamic programming. Each variable sends its parent
+// the best score of its subtree for every combination of its context; the root
+// chooses, and the choices go back down. The tree comes from an order of
+// elimination, which is narrower than their depth-first one. Variables outside it
+// keep their values.
 type dpop struct {
 	*piece
-	buckets []bucket // for each variable
-	byID    map[int32]*factor
-	waiting []int     // for each own variable, the children yet to send a table
-	tables  [][]score // from each variable to its parent
-	choices [][]int32 // each own variable's best value, for each row of its table
-	optimum []int32
-	trial   []int32 // values under consideration
+	stations map[Var]*station
+	// zoom multiplies every cost, and tilt, unless nil, adds to a variable's scores.
+	zoom  int64
+	tilt  func(v Var, scores []score)
+	moves []move
 }
 
-func newDPOP(p *piece) algorithm {
-	d := &dpop{
-		piece: p, buckets: make([]bucket, len(p.Vars)), byID: make(map[int32]*factor, len(p.Factors)),
-		waiting: make([]int, p.Own), tables: make([][]score, len(p.Vars)), choices: make([][]int32, p.Own),
-		optimum: make([]int32, p.Own), trial: make([]int32, len(p.Vars)),
+// station is a bucket at work.
+type station struct {
+	*bucket
+	tables  map[Var][]score // from its children
+	choices []uint16        // its best value, for each row of its own table
+}
+
+// prove moves a cluster to its optimum in one round.
+func (r *runner) prove() {
+	r.runPass(&r.Passes[0], 1, nil)
+	for r.going() {
+		r.endRound()
+	}
+}
+
+// runPass is one round, in which a tree's variables move to their best values.
+func (r *runner) runPass(p *pass, zoom int64, tilt func(Var, []score)) {
+	d := &dpop{piece: r.piece, stations: make(map[Var]*station, len(p.Buckets)), zoom: zoom, tilt: tilt}
+	for i := range p.Buckets {
+		d.stations[p.Buckets[i].Var] = &station{bucket: &p.Buckets[i]}
 	}
 	for _, b := range p.Buckets {
-		d.buckets[b.Var] = b
-	}
-	for i := range p.Factors {
-		d.byID[p.Factors[i].ID] = &p.Factors[i]
-	}
-	return d
-}
-
-func (d *dpop) step(round int, notes []note) {
-	if round == 0 {
-		for v := range Var(d.Own) {
-			if d.waiting[v] = len(d.buckets[v].Children); d.waiting[v] == 0 {
-				notes = append(notes, note{Var: v, Partner: noVar})
-			}
+		if len(b.Children) == 0 {
+			d.ascend(d.stations[b.Var])
 		}
 	}
-	// A note is a leaf's cue, a child's table, or the row that a parent chose.
-	for i := 0; i < len(notes); i++ {
-		switch n := notes[i]; {
-		case n.Scores != nil:
-			parent := d.local[n.Partner]
-			d.tables[n.Var], notes[i].Scores = n.Scores, nil
-			if d.waiting[parent]--; d.waiting[parent] == 0 {
-				notes = d.ascend(parent, notes)
-			}
-		case n.Partner == noVar:
-			notes = d.ascend(n.Var, notes)
-		default:
-			notes = d.descend(n.Var, n.Choice, notes)
+	for exchanges := 0; r.going(); exchanges++ {
+		for len(d.parcels) > 0 { // within a node, both waves travel at once
+			next := d.parcels[len(d.parcels)-1]
+			d.parcels = d.parcels[:len(d.parcels)-1]
+			d.open(next)
 		}
+		if exchanges == p.Exchanges {
+			break
+		}
+		r.exchange()
 	}
 	// All move together, so that no half-made assignment is ever judged.
-	if round == d.ProofRound-1 {
-		for v, value := range d.optimum {
-			d.move(Var(v), value)
+	d.moveAll(d.moves)
+	r.endRound()
+}
+
+func (d *dpop) open(p parcel) {
+	s := d.stations[p.To]
+	if p.Scores == nil {
+		d.descend(s, p.Row)
+		return
+	}
+	if s.tables == nil {
+		s.tables = make(map[Var][]score, len(s.Children))
+	}
+	if s.tables[p.From] = p.Scores; len(s.tables) == len(s.Children) {
+		d.ascend(s)
+	}
+}
+
+func (d *dpop) ascend(s *station) {
+	table := d.eliminate(s)
+	if len(s.Context) == 0 {
+		d.descend(s, 0)
+		return
+	}
+	d.ship(parcel{Node: s.ParentNode, To: s.Context[len(s.Context)-1], From: s.Var, Scores: table})
+}
+
+func (d *dpop) descend(s *station, row int) {
+	own, digits := int(s.choices[row]), make([]int, len(s.Context))
+	for i := len(digits) - 1; i >= 0; i-- {
+		digits[i], row = row%int(s.Sizes[i]), row/int(s.Sizes[i])
+	}
+	d.moves = append(d.moves, move{d.local[s.Var], int32(own)})
+	for _, c := range s.Children {
+		childRow := own
+		for i, stride := range d.strides(s, c.Context) {
+			childRow += stride * digits[i]
+		}
+		d.ship(parcel{Node: c.Node, To: c.Var, Row: childRow})
+	}
+}
+
+// strides says how far each variable of a context moves in a table over some of
+// them, in the same order, and then the station's own.
+func (d *dpop) strides(s *station, over []Var) []int {
+	strides, stride := make([]int, len(s.Context)), len(d.domain(d.local[s.Var]))
+	for i := len(strides) - 1; i >= 0; i-- {
+		if slices.Contains(over, s.Context[i]) {
+			strides[i], stride = stride, stride*int(s.Sizes[i])
 		}
 	}
+	return strides
 }
 
-// deliver queues a note for this round if its reader is on this node.
-func (d *dpop) deliver(reader Var, n note, queue []note) []note {
-	if d.owns(reader) {
-		return append(queue, n)
-	}
-	d.postTo(d.Vars[reader].Node, n)
-	return queue
+// term is a table that a station adds up, and its place for the current row.
+type term struct {
+	scores  []score
+	strides []int
+	at      int
 }
 
-func (d *dpop) ascend(v Var, queue []note) []note {
-	table, parent := d.eliminate(v), d.buckets[v].Parent
-	if parent == noVar {
-		return d.descend(v, 0, queue)
+// terms makes one table of all the factors that have the same variables in the tree.
+func (d *dpop) terms(s *station) []term {
+	v := d.local[s.Var]
+	terms := []term{{scores: make([]score, len(d.domain(v))), strides: make([]int, len(s.Context))}}
+	if d.tilt != nil {
+		d.tilt(v, terms[0].scores)
 	}
-	return d.deliver(parent, note{Var: v, Partner: d.Vars[parent].ID, Scores: table}, queue)
+	for _, id := range s.Factors {
+		f := d.factorWithID(id)
+		var over, free []Var
+		cells := len(d.domain(v))
+		for i, other := range s.Context {
+			if at := slices.IndexFunc(f.Scope, func(u Var) bool { return d.Vars[u].ID == other }); at >= 0 {
+				over, free, cells = append(over, other), append(free, f.Scope[at]), cells*int(s.Sizes[i])
+			}
+		}
+		at := 0
+		if over != nil {
+			strides := d.strides(s, over)
+			if at = slices.IndexFunc(terms, func(t term) bool { return slices.Equal(t.strides, strides) }); at < 0 {
+				at, terms = len(terms), append(terms, term{scores: make([]score, cells), strides: strides})
+			}
+		}
+		d.addCosts(f, append(free, v), terms[at].scores)
+	}
+	for _, c := range s.Children {
+		terms = append(terms, term{scores: s.tables[c.Var], strides: d.strides(s, c.Context)})
+	}
+	s.tables = nil
+	return terms
 }
 
-func (d *dpop) descend(v Var, row int32, queue []note) []note {
-	d.enter(v, int(row))
-	d.optimum[v] = d.choices[v][row]
-	d.trial[v] = d.optimum[v]
-	for _, child := range d.buckets[v].Children {
-		queue = d.deliver(child, note{Var: child, Choice: int32(d.row(child))}, queue)
+// addCosts adds a factor's cost for every combination of some of its variables.
+func (d *dpop) addCosts(f *factor, free []Var, scores []score) {
+	v := free[0]
+	before, size := d.values[v], len(d.domain(v))
+	for value := range size {
+		d.values[v] = int32(value)
+		if len(free) > 1 {
+			d.addCosts(f, free[1:], scores[value*len(scores)/size:][:len(scores)/size])
+		} else if cost := f.rule.cost(f, d.values); cost == Forbidden {
+			scores[value].Hard++
+		} else {
+			scores[value].Soft += cost * d.zoom
+		}
 	}
-	return queue
+	d.values[v] = before
 }
 
 // eliminate minimises over one variable, for each combination of its context.
-func (d *dpop) eliminate(v Var) []score {
-	b, rows := d.buckets[v], 1
-	for _, above := range b.Context {
-		rows *= len(d.domain(above))
+func (d *dpop) eliminate(s *station) []score {
+	terms, rows := d.terms(s), 1
+	for _, size := range s.Sizes {
+		rows *= int(size)
 	}
-	factors := make([]*factor, len(b.Factors))
-	for i, id := range b.Factors {
-		factors[i] = d.byID[id]
-	}
-	table := make([]score, rows)
-	d.choices[v] = make([]int32, rows)
+	table, sums, digits := make([]score, rows), make([]score, len(terms[0].scores)), make([]int32, len(s.Context))
+	s.choices = make([]uint16, rows)
 	for row := range table {
-		d.enter(v, row)
-		for value := range int32(len(d.domain(v))) {
-			d.trial[v] = value
-			var sum score
-			for _, f := range factors {
-				sum = sum.plus(scoreOf(f.rule.cost(f, d.trial)))
-			}
-			for _, child := range b.Children {
-				sum = sum.plus(d.tables[child][d.row(child)])
-			}
-			if value == 0 || sum.less(table[row]) {
-				table[row], d.choices[v][row] = sum, value
+		copy(sums, terms[0].scores)
+		for _, t := range terms[1:] {
+			for value, add := range t.scores[t.at:][:len(sums)] {
+				sums[value] = sums[value].plus(add)
 			}
 		}
-	}
-	for _, child := range b.Children {
-		d.tables[child] = nil
+		best := 0
+		for value := range sums {
+			if sums[value].less(sums[best]) {
+				best = value
+			}
+		}
+		table[row], s.choices[row] = sums[best], uint16(best)
+		nextRow(digits, s.Sizes, terms)
 	}
 	return table
 }
 
-// row is where the trial values fall in a variable's table.
-func (d *dpop) row(v Var) int {
-	row := 0
-	for _, above := range d.buckets[v].Context {
-		row = row*len(d.domain(above)) + int(d.trial[above])
-	}
-	return row
-}
-
-// enter sets the trial values to one row of a variable's table.
-func (d *dpop) enter(v Var, row int) {
-	context := d.buckets[v].Context
-	for i := len(context) - 1; i >= 0; i-- {
-		size := len(d.domain(context[i]))
-		d.trial[context[i]], row = int32(row%size), row/size
+func nextRow(digits, sizes []int32, terms []term) {
+	for i := len(digits) - 1; i >= 0; i-- {
+		step := 1
+		if digits[i]++; digits[i] == sizes[i] {
+			digits[i], step = 0, 1-int(sizes[i])
+		}
+		for t := range terms {
+			terms[t].at += step * terms[t].strides[i]
+		}
+		if digits[i] > 0 {
+			return
+		}
 	}
 }

@@ -23,7 +23,7 @@ type dsa struct {
 	floors    []int64   // each factor's least cost
 	crowd     []float64 // for each own variable: rivals for one value of its widest tally
 	doors     []door    // for each factor with a tally
-	cycleFrom int
+	cycleAt   int
 	cycleLen  int
 	buffer    []float64
 	moves     []move
@@ -34,11 +34,6 @@ type dsa struct {
 type door struct {
 	open  float64 // that share
 	total int64   // the tally a round ago
-}
-
-type move struct {
-	v     Var
-	value int32
 }
 
 const (
@@ -60,6 +55,9 @@ const (
 	overloadRaise = 1.02
 	overloadFade  = 0.998
 
+	repairPenalty = 4
+	repairRaise   = 1.3
+
 	rush       = 2.5 // typical weights gained in one round
 	doorReopen = 1.005
 
@@ -70,13 +68,21 @@ const (
 	settleFrom   = 0.7 // the rest of a cycle only descends and repairs
 )
 
-func newDSA(p *piece) algorithm {
-	d := &dsa{piece: p, cycleLen: firstCycle, crowd: make([]float64, p.Own), tolls: make([]float64, len(p.Factors))}
+func dsaStage(r *runner) stage {
+	d := newDSA(r.piece)
+	return r.resuming(func(effort int) {
+		for range r.rounds(2 * effort) { // it takes one exchange where the others take two
+			d.step(r.round)
+		}
+	})
+}
+
+func newDSA(p *piece) *dsa {
+	d := &dsa{piece: p, cycleLen: firstCycle, floors: p.floors(), crowd: make([]float64, p.Own), tolls: make([]float64, len(p.Factors))}
 	for i := range p.Factors {
 		f := &p.Factors[i]
 		d.penalties = append(d.penalties, 1)
 		d.doors = append(d.doors, door{open: 1, total: f.total})
-		d.floors = append(d.floors, f.rule.extent(f).least.Soft)
 	}
 	for v := range Var(p.Own) {
 		d.crowd[v] = 1
@@ -89,14 +95,36 @@ func newDSA(p *piece) algorithm {
 	return d
 }
 
-func (d *dsa) step(round int, _ []note) {
+func (d *dsa) step(round int) {
 	temperature := 0.0
 	if d.Shape.Clauses {
 		d.weighClauses(round)
 	} else {
-		temperature = d.cool(round)
+		temperature = d.cool()
 		d.weighHard(temperature > 0)
 	}
+	d.wake(round, temperature, d.Shape.Clauses)
+}
+
+// beginRepair makes hard constraints dear enough that no cost is worth breaking one.
+func (d *dsa) beginRepair() {
+	fill(d.penalties, repairPenalty*d.Shape.Hot/d.Shape.Unit)
+	for i := range d.doors {
+		d.doors[i] = door{open: 1, total: d.Factors[i].total}
+	}
+}
+
+// repair is a step that only descends, and presses harder on what stays broken.
+func (d *dsa) repair(round int) {
+	for i, cost := range d.costs {
+		if cost == Forbidden {
+			d.penalties[i] *= repairRaise
+		}
+	}
+	d.wake(round, 0, false)
+}
+
+func (d *dsa) wake(round int, temperature float64, onlyTroubled bool) {
 	d.watchDoors()
 	// Variables that share a tally would all rush to the same spare room, so
 	// rounds vary between waking many of them and waking about one for each value.
@@ -107,14 +135,11 @@ func (d *dsa) step(round int, _ []note) {
 		if d.crowd[v] > 1 {
 			chance *= math.Pow(d.crowd[v], -math.Sqrt(pace))
 		}
-		if roll.uniform(forWaking) < chance && (!d.Shape.Clauses || d.troubled(v)) {
+		if roll.uniform(forWaking) < chance && (!onlyTroubled || d.troubled(v)) {
 			d.moves = append(d.moves, move{v, d.choose(v, roll, temperature)})
 		}
 	}
-	// Moves are simultaneous, also within a node.
-	for _, m := range d.moves {
-		d.move(m.v, m.value)
-	}
+	d.moveAll(d.moves)
 }
 
 func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
@@ -122,15 +147,7 @@ func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
 	d.hideShutValues(v, roll)
 	// A trace of heat breaks ties at random.
 	temperature = max(temperature, 1e-6) * d.Shape.Unit
-	least := d.buffer[cheapest(d.buffer)]
-	for value, price := range d.buffer {
-		if price-least < 20*temperature {
-			d.buffer[value] = price - least - temperature*roll.gumbel(forValue+purpose(value))
-		} else {
-			d.buffer[value] = math.Inf(1)
-		}
-	}
-	return int32(cheapest(d.buffer))
+	return boltzmann(d.buffer, temperature, roll)
 }
 
 // hideShutValues spares a variable that has a hard constraint of its own to
@@ -194,14 +211,14 @@ func (d *dsa) weighClauses(round int) {
 func (d *dsa) weighHard(hot bool) {
 	for i, cost := range d.costs {
 		f, change := &d.Factors[i], 1.0
-		switch {
-		case f.Capacity != nil && hot:
-			excess := float64(f.total-f.Capacity.Limit) / f.Tally.Typical
+		switch limited := f.limited(); {
+		case limited && hot:
+			excess := float64(f.total-f.Tally.Capacity.Limit) / f.Tally.Typical
 			d.tolls[i] = max(0, d.tolls[i]+tollStep*min(max(excess, -1), 1))
 			change = 0
-		case f.Capacity != nil && cost == Forbidden:
+		case limited && cost == Forbidden:
 			change = overloadRaise
-		case f.Capacity != nil:
+		case limited:
 			change = overloadFade
 		case cost == Forbidden:
 			change = hardRaise
@@ -213,11 +230,11 @@ func (d *dsa) weighHard(hot bool) {
 }
 
 // cool returns a round's temperature, which is 0 while a cycle settles.
-func (d *dsa) cool(round int) float64 {
-	if round >= d.cycleFrom+d.cycleLen {
-		d.cycleFrom, d.cycleLen = round, min(2*d.cycleLen, longestCycle)
+func (d *dsa) cool() float64 {
+	if d.cycleAt++; d.cycleAt >= d.cycleLen {
+		d.cycleAt, d.cycleLen = 0, min(2*d.cycleLen, longestCycle)
 	}
-	progress := float64(round-d.cycleFrom) / float64(d.cycleLen) / settleFrom
+	progress := float64(d.cycleAt) / float64(d.cycleLen) / settleFrom
 	if progress >= 1 {
 		return 0
 	}

@@ -45,6 +45,10 @@ type rule interface {
 	// addPrices adds the price of each value of one slot, the others staying as
 	// they are. All of them may be off by the same amount.
 	addPrices(f *factor, values []int32, slot int, w weights, prices []float64)
+}
+
+// marginal is every rule but a tally.
+type marginal interface {
 	// marginals writes Max-Sum's message to each slot, given the message from each.
 	marginals(f *factor, w weights, from, to [][]float64)
 }
@@ -53,6 +57,7 @@ type rule interface {
 type extent struct {
 	least     score   // no combination scores lower
 	step      float64 // how much one variable's move can change the soft cost
+	gap       float64 // between the two lowest soft costs
 	magnitude float64 // bounds the absolute soft cost
 }
 
@@ -66,8 +71,15 @@ func extentOf(costs ...int64) extent {
 	if lowest == Forbidden {
 		return extent{least: scoreOf(Forbidden)}
 	}
+	second := highest
+	for _, cost := range costs {
+		if cost > lowest {
+			second = min(second, cost)
+		}
+	}
 	return extent{
 		least:     scoreOf(lowest),
+		gap:       float64(second) - float64(lowest),
 		step:      float64(highest) - float64(lowest),
 		magnitude: max(math.Abs(float64(lowest)), math.Abs(float64(highest))),
 	}
@@ -75,14 +87,13 @@ func extentOf(costs ...int64) extent {
 
 // factor travels between nodes with exactly one of its rules set.
 type factor struct {
-	ID       int32     `msgpack:"i"`
-	Scope    []Var     `msgpack:"s"`
-	Tally    *tally    `msgpack:"y,omitempty"`
-	Table    *table    `msgpack:"t,omitempty"`
-	Match    *match    `msgpack:"m,omitempty"`
-	Capacity *capacity `msgpack:"c,omitempty"`
-	Crowding *crowding `msgpack:"w,omitempty"`
+	ID      int32  `msgpack:"i"`
+	Scope   []Var  `msgpack:"s"`
+	Tally   *tally `msgpack:"y,omitempty"`
+	TableAt int32  `msgpack:"t,omitempty"` // in its part's Tables, from 1
+	Match   *match `msgpack:"m,omitempty"`
 
+	table *table
 	rule  rule
 	total int64 // of Tally under the current values; kept by piece.set
 }
@@ -90,17 +101,18 @@ type factor struct {
 // bind picks the rule, and gives it what does not travel with it.
 func (f *factor) bind(domainOf func(Var) []int32) {
 	switch {
-	case f.Table != nil:
-		f.rule = f.Table
+	case f.table != nil:
+		f.rule = f.table
 	case f.Match != nil:
 		f.Match.labels = [2][]int32{domainOf(f.Scope[0]), domainOf(f.Scope[1])}
 		f.rule = f.Match
-	case f.Capacity != nil:
-		f.rule = f.Capacity
 	default:
-		f.rule = f.Crowding
+		f.Tally.bind()
+		f.rule = f.Tally
 	}
 }
+
+func (f *factor) limited() bool { return f.Tally != nil && f.Tally.Capacity != nil }
 
 // feels reports whether a move of one slot can change the factor at all.
 func (f *factor) feels(slot int, from, to int32) bool {
@@ -108,56 +120,6 @@ func (f *factor) feels(slot int, from, to int32) bool {
 		return f.Tally.share(slot, from) != f.Tally.share(slot, to)
 	}
 	return from != to
-}
-
-// table lists a cost for every combination, the last slot changing fastest.
-type table struct {
-	Sizes []int32 `msgpack:"s"`
-	Costs []int64 `msgpack:"c"`
-}
-
-func (t *table) cell(f *factor, values []int32) int {
-	cell := 0
-	for slot, v := range f.Scope {
-		cell = cell*int(t.Sizes[slot]) + int(values[v])
-	}
-	return cell
-}
-
-func (t *table) cost(f *factor, values []int32) int64 { return t.Costs[t.cell(f, values)] }
-func (t *table) extent(*factor) extent                { return extentOf(t.Costs...) }
-
-func (t *table) addPrices(f *factor, values []int32, slot int, w weights, prices []float64) {
-	stride := 1
-	for _, size := range t.Sizes[slot+1:] {
-		stride *= int(size)
-	}
-	first := t.cell(f, values) - stride*int(values[f.Scope[slot]])
-	for value := range prices {
-		prices[value] += w.price(t.Costs[first+value*stride])
-	}
-}
-
-func (t *table) marginals(_ *factor, w weights, from, to [][]float64) {
-	for _, message := range to {
-		fill(message, math.Inf(1))
-	}
-	digits := make([]int32, len(t.Sizes))
-	for _, cost := range t.Costs {
-		sum := w.price(cost)
-		for slot, value := range digits {
-			sum += from[slot][value]
-		}
-		for slot, value := range digits {
-			to[slot][value] = min(to[slot][value], sum-from[slot][value])
-		}
-		for slot := len(digits) - 1; slot >= 0; slot-- {
-			if digits[slot]++; digits[slot] < t.Sizes[slot] {
-				break
-			}
-			digits[slot] = 0
-		}
-	}
 }
 
 // match prices two variables by whether their values are the same.
@@ -211,14 +173,21 @@ func (m *match) marginals(_ *factor, w weights, from, to [][]float64) {
 	}
 }
 
-func cheapest(prices []float64) int { return slices.Index(prices, slices.Min(prices)) }
+func cheapest(prices []float64) (best int) {
+	for i, price := range prices {
+		if price < prices[best] {
+			best = i
+		}
+	}
+	return best
+}
 
 // leastExcept is infinite if there is no other price.
 func leastExcept(prices []float64, skip int) float64 {
 	least := math.Inf(1)
 	for i, price := range prices {
-		if i != skip {
-			least = min(least, price)
+		if i != skip && price < least {
+			least = price
 		}
 	}
 	return least

@@ -1,7 +1,6 @@
 package constraints
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -10,10 +9,11 @@ import (
 type graph struct {
 	*Problem
 	factorsOf [][]int32
+	place     []int32 // of each variable in its cluster, once there are clusters
 }
 
 func newGraph(p *Problem) graph {
-	g := graph{p, make([][]int32, len(p.variables))}
+	g := graph{p, make([][]int32, len(p.variables)), make([]int32, len(p.variables))}
 	for i := range p.factors {
 		for _, v := range p.factors[i].Scope {
 			g.factorsOf[v] = append(g.factorsOf[v], int32(i))
@@ -38,6 +38,7 @@ func (g graph) clusters() []cluster {
 		seenVar[first] = true
 		c := cluster{vars: []Var{Var(first)}}
 		for next := 0; next < len(c.vars); next++ {
+			g.place[c.vars[next]] = int32(next)
 			for _, f := range g.factorsOf[c.vars[next]] {
 				if seenFactor[f] {
 					continue
@@ -79,35 +80,52 @@ type shape struct {
 	Floor score `msgpack:"f"`
 	// Unit is the median change that a move makes to a factor's soft cost.
 	Unit float64 `msgpack:"u"`
+	// Hot is a change among the largest, and Cold a difference among the finest.
+	Hot  float64 `msgpack:"t"`
+	Cold float64 `msgpack:"l"`
 	// Hard is a price that no move's change of soft cost reaches.
 	Hard float64 `msgpack:"h"`
 	// Clauses is set if all factors with a soft cost are alike and either met or
 	// not, as in colouring: the search then has no costs to trade off.
 	Clauses bool `msgpack:"c"`
+	// Tallies is set if some factor is one.
+	Tallies bool `msgpack:"y"`
+	// How many table entries are read to price every value, to write all Max-Sum's
+	// messages, and to solve a subproblem.
+	SweepSteps    float64 `msgpack:"s"`
+	MarginalSteps float64 `msgpack:"m"`
+	PassSteps     float64 `msgpack:"p"`
 }
 
+// stepsPerCall is what pricing a factor that has no table is worth.
+const stepsPerCall = 8
+
 func (g graph) shape(c cluster) shape {
-	s := shape{Unit: 1, Clauses: true}
-	var steps []float64
+	s := shape{Unit: 1, Hot: 1, Cold: 1, Clauses: true}
+	var steps, gaps []float64
 	for _, i := range c.factors {
 		f := &g.factors[i]
 		e := f.rule.extent(f)
 		s.Floor = s.Floor.plus(e.least)
 		s.Hard += e.magnitude
+		s.Tallies = s.Tallies || f.Tally != nil
+		for _, v := range f.Scope {
+			if values := g.combinations(v); f.table != nil {
+				s.SweepSteps, s.MarginalSteps = s.SweepSteps+values, s.MarginalSteps+float64(len(f.table.Costs))
+			} else {
+				s.SweepSteps, s.MarginalSteps = s.SweepSteps+stepsPerCall, s.MarginalSteps+values
+			}
+		}
 		if e.step > 0 {
-			steps = append(steps, e.step)
-			s.Clauses = s.Clauses && f.Match != nil && e.step == steps[0]
+			steps, gaps = append(steps, e.step), append(gaps, e.gap)
+			s.Clauses = s.Clauses && f.Tally == nil && e.gap == e.step && e.step == steps[0]
 		}
 	}
 	s.Hard = 8*s.Hard + 1
 	if len(steps) > 0 {
 		slices.Sort(steps)
-		s.Unit = steps[len(steps)/2]
+		slices.Sort(gaps)
+		s.Unit, s.Hot, s.Cold = steps[len(steps)/2], steps[len(steps)*19/20], gaps[len(gaps)/5]
 	}
 	return s
-}
-
-// byDegree orders variables with the most factors first.
-func (g graph) byDegree(a, b Var) int {
-	return cmp.Compare(len(g.factorsOf[b]), len(g.factorsOf[a]))
 }

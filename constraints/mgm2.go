@@ -21,6 +21,8 @@ type intent struct {
 	won     bool
 }
 
+const noVar Var = -1
+
 // The rounds of one cycle.
 const (
 	offerPhase = iota
@@ -38,7 +40,15 @@ const (
 	shakeChance = 0.2
 )
 
-func newMGM2(p *piece) algorithm { return &mgm2{piece: p, intents: make([]intent, p.Own)} }
+func mgm2Stage(r *runner) stage {
+	m, turn := &mgm2{piece: r.piece, intents: make([]intent, r.Own)}, 0
+	return func(effort int) {
+		for range r.rounds(effort * phases) {
+			m.step(turn, r.notes)
+			turn++
+		}
+	}
+}
 
 func (m *mgm2) weigh(int) weights { return weights{soft: 1, hard: m.Shape.Hard} }
 

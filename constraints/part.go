@@ -14,22 +14,25 @@ type part struct {
 	MaxRounds  int           `msgpack:"r"`
 	StopsStale bool          `msgpack:"l"` // stop when the search stalls
 	Domains    [][]int32     `msgpack:"d"`
+	Tables     []*table      `msgpack:"b"`
 	Shares     []*share      `msgpack:"p"`
 }
 
-// share is one node's share of one cluster. In Factors and Buckets, a Var is an
+// share is one node's share of one cluster. In Factors, a Var is an
 // index into Vars.
 type share struct {
-	Cluster    int       `msgpack:"c"`
-	Algorithm  Algorithm `msgpack:"a"`
-	Shape      shape     `msgpack:"s"`
-	Vars       []heldVar `msgpack:"v"` // the node's own, then those it must know of
-	Own        int       `msgpack:"o"`
-	Factors    []factor  `msgpack:"f"` // those that touch the node's own variables
-	Neighbours []int     `msgpack:"n"`
-	Tree       treePlace `msgpack:"t"`
-	Buckets    []bucket  `msgpack:"b,omitempty"` // of its own variables and their children
-	ProofRound int       `msgpack:"p,omitempty"`
+	Cluster    int         `msgpack:"c"`
+	Algorithms []Algorithm `msgpack:"a"`
+	Shape      shape       `msgpack:"s"`
+	Vars       []heldVar   `msgpack:"v"` // the node's own, then those it must know of
+	Own        int         `msgpack:"o"`
+	Factors    []factor    `msgpack:"f"` // those that touch the node's own variables
+	Neighbours []int       `msgpack:"n"`
+	Tree       treePlace   `msgpack:"t"`
+	// Passes are DPOP's one, or the subproblems.
+	Passes []pass `msgpack:"p,omitempty"`
+	// NextHop is the neighbour by which to reach each node.
+	NextHop map[int]int `msgpack:"h,omitempty"`
 }
 
 type heldVar struct {
@@ -55,7 +58,8 @@ type cutter struct {
 	holder []int
 	start  []int32
 	parts  []part
-	listed []map[Domain]int // for each node, where its part lists a domain
+	listed []map[Domain]int   // for each node, where its part lists a domain
+	tables []map[*table]int32 // likewise, from 1
 }
 
 // draft is a share being written.
@@ -66,7 +70,7 @@ type draft struct {
 }
 
 // cut adds a share to the part of each node that holds some of the cluster.
-func (c *cutter) cut(cl cluster, common share, buckets []bucket) {
+func (c *cutter) cut(cl cluster, common share, trees []*tree) {
 	drafts := map[int]*draft{}
 	for _, v := range cl.vars {
 		node := c.holder[v]
@@ -81,10 +85,13 @@ func (c *cutter) cut(cl cluster, common share, buckets []bucket) {
 	for _, f := range cl.factors {
 		c.copyFactor(c.factors[f], drafts)
 	}
-	for _, b := range buckets {
-		c.copyBucket(b, drafts)
-	}
 	span(drafts)
+	if len(trees) > 0 {
+		distances := route(drafts)
+		for _, t := range trees {
+			c.copyTree(t, drafts, distances)
+		}
+	}
 }
 
 func (c *cutter) copyFactor(f factor, drafts map[int]*draft) {
@@ -95,6 +102,7 @@ func (c *cutter) copyFactor(f factor, drafts map[int]*draft) {
 	for _, node := range nodes {
 		d, copied := drafts[node], f
 		copied.Scope = c.localiseAll(d, f.Scope)
+		copied.TableAt = c.listTable(node, f.table)
 		d.Factors = append(d.Factors, copied)
 		for _, other := range nodes {
 			if other == node {
@@ -110,19 +118,31 @@ func (c *cutter) copyFactor(f factor, drafts map[int]*draft) {
 	}
 }
 
-func (c *cutter) copyBucket(b bucket, drafts map[int]*draft) {
-	d := drafts[c.holder[b.Var]]
-	own := bucket{
-		Var: c.localise(d, b.Var), Parent: noVar, Factors: b.Factors,
-		Children: c.localiseAll(d, b.Children), Context: c.localiseAll(d, b.Context),
+func (c *cutter) listTable(node int, t *table) int32 {
+	if t != nil && c.tables[node][t] == 0 {
+		c.parts[node].Tables = append(c.parts[node].Tables, t)
+		c.tables[node][t] = int32(len(c.parts[node].Tables))
 	}
-	if b.Parent != noVar {
-		own.Parent = c.localise(d, b.Parent)
-		if above := drafts[c.holder[b.Parent]]; above != d {
-			above.Buckets = append(above.Buckets, bucket{Var: c.localise(above, b.Var), Context: c.localiseAll(above, b.Context)})
+	return c.tables[node][t]
+}
+
+func (c *cutter) copyTree(t *tree, drafts map[int]*draft, distances map[[2]int]int) {
+	buckets, climbs, longest := map[int][]bucket{}, make(map[Var]int, len(t.buckets)), 0
+	for _, b := range t.buckets {
+		node := c.holder[b.Var]
+		for i := range b.Children {
+			below := &b.Children[i]
+			below.Node = c.holder[below.Var]
+			climbs[b.Var] = max(climbs[b.Var], climbs[below.Var]+distances[[2]int{node, below.Node}])
 		}
+		if len(b.Context) > 0 {
+			b.ParentNode = c.holder[b.Context[len(b.Context)-1]]
+		}
+		buckets[node], longest = append(buckets[node], b), max(longest, climbs[b.Var])
 	}
-	d.Buckets = append(d.Buckets, own)
+	for node, d := range drafts {
+		d.Passes = append(d.Passes, pass{Buckets: buckets[node], Exchanges: 2 * longest})
+	}
 }
 
 // localise returns a variable's index in a share, adding it if need be.
@@ -150,25 +170,44 @@ func (c *cutter) localiseAll(d *draft, vars []Var) []Var {
 	return local
 }
 
-// span joins the nodes in a breadth-first tree whose edges are all between neighbours.
-func span(drafts map[int]*draft) {
-	root := slices.Min(slices.Collect(maps.Keys(drafts)))
-	drafts[root].Tree.Parent = noNode
+// spread walks the nodes breadth first from one, along edges between neighbours.
+func spread(drafts map[int]*draft, root int, reach func(node, from, depth int)) {
 	order, depth := []int{root}, map[int]int{root: 0}
-	for next := 0; next < len(order); next++ {
-		d := drafts[order[next]]
-		for _, node := range d.Neighbours {
+	for ; len(order) > 0; order = order[1:] {
+		for _, node := range drafts[order[0]].Neighbours {
 			if _, reached := depth[node]; !reached {
-				depth[node] = depth[d.node] + 1
-				drafts[node].Tree.Parent = d.node
-				d.Tree.Children = append(d.Tree.Children, node)
-				order = append(order, node)
+				depth[node], order = depth[order[0]]+1, append(order, node)
+				reach(node, order[0], depth[node])
 			}
 		}
 	}
+}
+
+// span joins the nodes in a spanning tree.
+func span(drafts map[int]*draft) {
+	root, height := slices.Min(slices.Collect(maps.Keys(drafts))), 0
+	drafts[root].Tree.Parent = noNode
+	spread(drafts, root, func(node, from, depth int) {
+		drafts[node].Tree.Parent, height = from, depth
+		drafts[from].Tree.Children = append(drafts[from].Tree.Children, node)
+	})
 	for _, d := range drafts {
-		d.Tree.Height = depth[order[len(order)-1]]
+		d.Tree.Height = height
 	}
+}
+
+// route sets the next hops, and returns how many lie between each two nodes.
+func route(drafts map[int]*draft) (distances map[[2]int]int) {
+	distances = map[[2]int]int{}
+	for _, d := range drafts {
+		d.NextHop = map[int]int{}
+	}
+	for target := range drafts {
+		spread(drafts, target, func(node, from, depth int) {
+			drafts[node].NextHop[target], distances[[2]int{node, target}] = from, depth
+		})
+	}
+	return distances
 }
 
 // insert adds to a sorted set.

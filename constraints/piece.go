@@ -1,38 +1,40 @@
 package constraints
 
-import "slices"
-
-// An algorithm moves a piece's own variables, and sees nothing but the piece.
-type algorithm interface {
-	// step runs once a round. The piece has every neighbour's value, and notes
-	// are those posted in the round before, in no fixed order.
-	step(round int, notes []note)
-}
-
-var algorithms = map[Algorithm]func(*piece) algorithm{
-	DSA: newDSA, MGM2: newMGM2, MaxSum: newMaxSum, DPOP: newDPOP,
-}
+import (
+	"cmp"
+	"slices"
+)
 
 // note is what an algorithm says about one variable, besides its value.
 type note struct {
-	Var     Var       `msgpack:"v"`           // an ID between nodes, an index into Vars on one
-	Partner Var       `msgpack:"p,omitempty"` // always an ID
-	Choice  int32     `msgpack:"c,omitempty"`
-	Gain    float64   `msgpack:"g,omitempty"`
-	Prices  []float64 `msgpack:"f,omitempty"`
-	Scores  []score   `msgpack:"s,omitempty"`
+	Var     Var             `msgpack:"v"`           // an ID between nodes, an index into Vars on one
+	Partner Var             `msgpack:"p,omitempty"` // always an ID
+	Choice  int32           `msgpack:"c,omitempty"`
+	Gain    float64         `msgpack:"g,omitempty"`
+	Prices  packed[float64] `msgpack:"f,omitempty"`
 }
 
 // piece is a share at work: the current values, and the messages being written.
 type piece struct {
 	*share
-	part     *part
-	local    map[Var]Var // from ID to index into Vars
-	values   []int32
-	edges    [][]edge // for each variable, in the order of the factors' IDs
-	costs    []int64  // of each factor, as last measured
-	outbox   map[int]*message
-	ownNotes []note
+	part      *part
+	local     map[Var]Var // from ID to index into Vars
+	values    []int32
+	edges     [][]edge // for each variable, in the order of the factors' IDs
+	factorIDs []int32
+	costs     []int64 // of each factor, as last measured
+	sum       score   // this node's term of those
+	stale     []bool  // for each factor: whether a variable has moved since
+	wishes    []int32 // the values that variables have asked for
+	outbox    map[int]*message
+	ownNotes  []note
+	notes     []note   // from the last exchange, in no fixed order
+	parcels   []parcel // for this node's buckets
+}
+
+type move struct {
+	v     Var
+	value int32
 }
 
 // edge joins a variable to a factor.
@@ -42,12 +44,17 @@ func newPiece(part *part, s *share) *piece {
 	p := &piece{
 		share: s, part: part, local: make(map[Var]Var, len(s.Vars)), outbox: map[int]*message{},
 		values: make([]int32, len(s.Vars)), edges: make([][]edge, len(s.Vars)), costs: make([]int64, len(s.Factors)),
+		stale: slices.Repeat([]bool{true}, len(s.Factors)), wishes: make([]int32, len(s.Vars)),
 	}
 	for i, v := range s.Vars {
 		p.local[v.ID], p.values[i] = Var(i), v.Start
 	}
 	for i := range s.Factors {
 		f := &s.Factors[i]
+		p.factorIDs = append(p.factorIDs, f.ID)
+		if f.TableAt > 0 {
+			f.table = part.Tables[f.TableAt-1]
+		}
 		f.bind(p.domain)
 		if f.Tally != nil {
 			f.total = f.Tally.sum(f.Scope, p.values)
@@ -70,6 +77,7 @@ func (p *piece) dice(v Var, round int) dice { return dice(p.part.Seed).at(int32(
 // set changes a value on this node only.
 func (p *piece) set(v Var, value int32) {
 	for _, e := range p.edges[v] {
+		p.stale[e.factor] = true
 		if f := &p.Factors[e.factor]; f.Tally != nil {
 			f.total += f.Tally.share(e.slot, value) - f.Tally.share(e.slot, p.values[v])
 		}
@@ -88,7 +96,63 @@ func (p *piece) move(v Var, value int32) {
 	}
 }
 
-// post hands a note, next round, to every node that holds one of its variable's factors.
+// moveAll makes moves that were chosen together: they are simultaneous within a node too.
+func (p *piece) moveAll(moves []move) {
+	for _, m := range moves {
+		p.move(m.v, m.value)
+	}
+}
+
+// wish tells the nodes that watch a variable of a move that it means to make.
+func (p *piece) wish(v Var, value int32) {
+	if p.wishes[v] = value; value != p.values[v] {
+		for _, node := range p.Vars[v].Watchers {
+			p.outbox[node].Wishes = append(p.outbox[node].Wishes, int32(p.Vars[v].ID), value)
+		}
+	}
+}
+
+func (p *piece) ship(item parcel) {
+	if item.Node == p.part.Node {
+		p.parcels = append(p.parcels, item)
+		return
+	}
+	out := p.outbox[p.NextHop[item.Node]]
+	out.Parcels = append(out.Parcels, item)
+}
+
+// take is the other end of move, wish, ship and post.
+func (p *piece) take(in *message) {
+	for i := 0; i+1 < len(in.Moves); i += 2 {
+		p.set(p.local[Var(in.Moves[i])], in.Moves[i+1])
+	}
+	for i := 0; i+1 < len(in.Wishes); i += 2 {
+		p.wishes[p.local[Var(in.Wishes[i])]] = in.Wishes[i+1]
+	}
+	for _, item := range in.Parcels {
+		p.ship(item)
+	}
+	for _, n := range in.Notes {
+		n.Var = p.local[n.Var]
+		p.notes = append(p.notes, n)
+	}
+}
+
+// floors returns each factor's least soft cost.
+func (p *piece) floors() []int64 {
+	floors := make([]int64, len(p.Factors))
+	for i := range floors {
+		floors[i] = p.Factors[i].rule.extent(&p.Factors[i]).least.Soft
+	}
+	return floors
+}
+
+func (p *piece) factorWithID(id int32) *factor {
+	at, _ := slices.BinarySearchFunc(p.factorIDs, id, cmp.Compare)
+	return &p.Factors[at]
+}
+
+// post hands a note, at the next exchange, to every node that holds one of its variable's factors.
 func (p *piece) post(n note) {
 	p.postTo(p.part.Node, n)
 	for _, node := range p.Vars[n.Var].Watchers {
@@ -105,18 +169,24 @@ func (p *piece) postTo(node int, n note) {
 	p.outbox[node].Notes = append(p.outbox[node].Notes, n)
 }
 
-// measure costs every factor, and returns this node's term of the total: a
+// measure brings the costs up to date, and returns this node's term of the total: a
 // factor counts where its first variable is held.
 func (p *piece) measure() score {
-	var sum score
-	for i := range p.Factors {
-		f := &p.Factors[i]
-		p.costs[i] = f.rule.cost(f, p.values)
+	for i, stale := range p.stale {
+		if !stale {
+			continue
+		}
+		f, before := &p.Factors[i], scoreOf(p.costs[i])
+		if p.stale[i] = false; f.Tally != nil {
+			p.costs[i] = f.Tally.rule.cost(f.total)
+		} else {
+			p.costs[i] = f.rule.cost(f, p.values)
+		}
 		if p.owns(f.Scope[0]) {
-			sum = sum.plus(scoreOf(p.costs[i]))
+			p.sum = p.sum.plus(scoreOf(p.costs[i])).plus(score{Hard: -before.Hard, Soft: -before.Soft})
 		}
 	}
-	return sum
+	return p.sum
 }
 
 // prices returns what moving one variable to each of its values would add, with

@@ -29,11 +29,11 @@ type Plan struct {
 
 // outcome is what is known of one cluster.
 type outcome struct {
-	algorithm Algorithm
-	held      map[int][]Var // by node, in the order of its reports
-	best      score
-	floor     score            // no assignment is below it
-	pending   map[int][]report // by round, until every holder has reported it
+	algorithms []Algorithm
+	held       map[int][]Var // by node, in the order of its reports
+	best       score
+	floor      score            // no assignment is below it
+	pending    map[int][]report // by round, until every holder has reported it
 }
 
 // NewPlan cuts a problem into a part for each of the nodes, numbered from 0.
@@ -55,40 +55,22 @@ func NewPlan(p *Problem, opts Options, nodes int) (*Plan, error) {
 	c := cutter{graph: g, holder: partition(clusters, len(p.variables), nodes), start: start}
 	for node := range nodes {
 		c.parts = append(c.parts, part{Node: node, Seed: opts.Seed, MaxRounds: opts.MaxRounds, StopsStale: opts.Timeout == 0})
-		c.listed = append(c.listed, map[Domain]int{})
+		c.listed, c.tables = append(c.listed, map[Domain]int{}), append(c.tables, map[*table]int32{})
 	}
 	plan := &Plan{
 		problem: p, began: began, deadline: began.Add(cmp.Or(opts.Timeout, limits.DefaultSolveTime)),
 		parts: c.parts, holder: c.holder, values: start,
 	}
 	for i, cl := range clusters {
-		algorithm, buckets, err := g.choose(cl, opts.Algorithm)
-		if err != nil {
+		common := share{Cluster: i, Shape: g.shape(cl)}
+		var trees []*tree
+		if common.Algorithms, trees, err = g.choose(cl, &common.Shape, opts); err != nil {
 			return nil, err
 		}
-		common := share{Cluster: i, Algorithm: algorithm, Shape: g.shape(cl)}
-		if buckets != nil {
-			common.ProofRound = proofRound(buckets, c.holder)
-		}
-		c.cut(cl, common, buckets)
+		c.cut(cl, common, trees)
 		plan.expect(cl, common)
 	}
 	return plan, nil
-}
-
-// choose resolves Auto for one cluster, and returns the pseudo-tree if it needs one.
-func (g graph) choose(c cluster, asked Algorithm) (Algorithm, []bucket, error) {
-	if asked != "" && asked != Auto && asked != DPOP {
-		return asked, nil, nil
-	}
-	if buckets := g.pseudoTree(c); buckets != nil {
-		return DPOP, buckets, nil
-	}
-	if asked == DPOP {
-		return "", nil, fmt.Errorf("the constraints around %q are too interwoven for dpop, which is bounded to %d table entries and %d steps; use auto",
-			g.variables[c.vars[0]].name, limits.MaxDPOPCells, limits.MaxDPOPSteps)
-	}
-	return DSA, nil, nil
 }
 
 func (p *Problem) startingValues(opts Options) ([]int32, error) {
@@ -113,7 +95,7 @@ func (p *Problem) startingValues(opts Options) ([]int32, error) {
 
 // expect records a cluster's starting point, so that there is always an answer.
 func (p *Plan) expect(c cluster, s share) {
-	o := outcome{algorithm: s.Algorithm, floor: s.Shape.Floor, held: map[int][]Var{}}
+	o := outcome{algorithms: s.Algorithms, floor: s.Shape.Floor, held: map[int][]Var{}}
 	for _, v := range c.vars {
 		o.held[p.holder[v]] = append(o.held[p.holder[v]], v)
 	}
@@ -191,11 +173,12 @@ func (p *Plan) Result() Result {
 	var best, floor score
 	for _, o := range p.clusters {
 		best, floor = best.plus(o.best), floor.plus(o.floor)
-		if !slices.Contains(r.Algorithms, o.algorithm) {
-			r.Algorithms = append(r.Algorithms, o.algorithm)
+		for _, algorithm := range o.algorithms {
+			if !slices.Contains(r.Algorithms, algorithm) {
+				r.Algorithms = append(r.Algorithms, algorithm)
+			}
 		}
 	}
-	slices.Sort(r.Algorithms)
 	problem := p.problem
 	best, overBound := problem.whole(best)
 	floor, _ = problem.whole(floor)

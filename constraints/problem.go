@@ -37,7 +37,8 @@ type Problem struct {
 	variables []variable
 	named     map[string]Var
 	factors   []factor
-	names     []string // of the factors
+	tables    map[uint64]*table // by a hash of their costs
+	names     []string          // of the factors
 	constant  score
 	bound     *ceiling // nil for none
 	size      int      // numbers held, or needed to search
@@ -114,7 +115,22 @@ func (p *Problem) Table(name string, scope []Var, costs []int64) {
 		return
 	}
 	p.grow(cells)
-	p.add(name, factor{Scope: scope, Table: &table{Sizes: sizes, Costs: slices.Clone(costs)}})
+	p.add(name, factor{Scope: scope, table: p.intern(sizes, costs)})
+}
+
+func (p *Problem) intern(sizes []int32, costs []int64) *table {
+	var hash uint64
+	for _, cost := range costs {
+		hash = mix(hash + uint64(cost))
+	}
+	if known := p.tables[hash]; known != nil && slices.Equal(known.Sizes, sizes) && slices.Equal(known.Costs, costs) {
+		return known
+	}
+	if p.tables == nil {
+		p.tables = map[uint64]*table{}
+	}
+	p.tables[hash] = &table{Sizes: sizes, Costs: slices.Clone(costs), summary: extentOf(costs...)}
+	return p.tables[hash]
 }
 
 // Match adds a factor with one cost if a and b take the same value, and another if not.
@@ -130,19 +146,20 @@ func (p *Problem) Capacity(name, value string, scope []Var, weights []int64, lim
 	if !p.accepts(name, scope) {
 		return
 	}
-	total := 0.0
+	total, grain := 0.0, int64(0)
 	for _, weight := range weights {
-		total += float64(weight)
+		for total += float64(weight); weight != 0; { // Euclid
+			grain, weight = weight, grain%weight
+		}
 	}
 	if len(weights) != len(scope) || slices.Min(weights) < 0 || limit < 0 || total > maxMagnitude {
 		p.fail(fmt.Errorf("factor %q needs a weight for each variable, none negative and below 2^62 in all, and a limit of 0 or more", name))
 		return
 	}
-	p.add(name, factor{
-		Scope:    scope,
-		Tally:    &tally{At: p.positions(name, value, scope), Weights: slices.Clone(weights), Typical: max(1, total/float64(len(scope)))},
-		Capacity: &capacity{Limit: limit},
-	})
+	p.add(name, factor{Scope: scope, Tally: &tally{
+		At: p.positions(name, value, scope), Weights: slices.Clone(weights), Typical: max(1, total/float64(len(scope))),
+		Capacity: &capacity{Limit: min(limit, maxMagnitude), Grain: max(grain, 1)},
+	}})
 }
 
 // Crowding adds a factor that charges for each pair of variables that both take
@@ -155,11 +172,15 @@ func (p *Problem) Crowding(name, value string, scope []Var, perPair int64) {
 	case perPair < 0:
 		p.fail(fmt.Errorf("factor %q has a negative cost for crowding", name))
 	case p.accepts(name, scope):
-		p.add(name, factor{
-			Scope:    scope,
-			Tally:    &tally{At: p.positions(name, value, scope), Weights: ones, Typical: 1},
-			Crowding: &crowding{PerPair: perPair},
-		})
+		p.add(name, factor{Scope: scope, Tally: &tally{At: p.positions(name, value, scope), Weights: ones, Typical: 1, Crowding: &crowding{PerPair: perPair}}})
+	}
+}
+
+// ExactlyOne adds a hard constraint: one of the variables takes the value, and no other.
+func (p *Problem) ExactlyOne(name, value string, scope []Var) {
+	if p.accepts(name, scope) {
+		ones := slices.Repeat([]int64{1}, len(scope))
+		p.add(name, factor{Scope: scope, Tally: &tally{At: p.positions(name, value, scope), Weights: ones, Typical: 1, ExactlyOne: true}})
 	}
 }
 

@@ -3,7 +3,6 @@ package constraints
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,10 +31,6 @@ type report struct {
 	Messages int64   `msgpack:"m"` // sent since the last report
 }
 
-// cores is held while computing a round. It leaves a core to the rest of the
-// process, which has leases to renew, and serves concurrent searches in turn.
-var cores = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1))
-
 // reportBatch is the most reports in one call to Link.Report.
 const reportBatch = 1024
 
@@ -46,13 +41,16 @@ func RunPart(ctx context.Context, encoded []byte, link Link) error {
 	if err := codec.Unmarshal(encoded, &part); err != nil {
 		return fmt.Errorf("read a part of the problem: %w", err)
 	}
+	for _, t := range part.Tables {
+		t.prepare()
+	}
 	all, ctx := errgroup.WithContext(ctx)
 	reports := make(chan report, reportBatch)
 	all.Go(func() error { return forward(ctx, reports, link) })
 	all.Go(func() error {
 		defer close(reports)
 		return runShares(ctx, &part, func(ctx context.Context, s *share) error {
-			return newRunner(&part, s, began.Add(part.TimeLeft), link, reports).run(ctx)
+			return runShare(ctx, &part, s, began.Add(part.TimeLeft), link, reports)
 		})
 	})
 	return all.Wait()
@@ -64,7 +62,7 @@ func runShares(ctx context.Context, part *part, run func(context.Context, *share
 	group, ctx := errgroup.WithContext(ctx)
 	var brief []*share
 	for _, s := range part.Shares {
-		if s.Algorithm == DPOP && len(s.Neighbours) == 0 {
+		if s.Algorithms[0] == DPOP && len(s.Neighbours) == 0 {
 			brief = append(brief, s)
 		} else {
 			group.Go(func() error { return run(ctx, s) })
@@ -97,105 +95,4 @@ func forward(ctx context.Context, reports <-chan report, link Link) error {
 		}
 	}
 	return nil
-}
-
-// message is everything one node tells a neighbour in one round.
-type message struct {
-	Round    int       `msgpack:"r"`
-	Moves    []int32   `msgpack:"m,omitempty"` // a variable's ID, its new value, and so on
-	Notes    []note    `msgpack:"n,omitempty"`
-	Sums     []score   `msgpack:"s,omitempty"` // to the parent in the spanning tree
-	Verdicts []verdict `msgpack:"v,omitempty"` // to the children
-}
-
-// runner takes one share through its rounds.
-type runner struct {
-	piece     *piece
-	algorithm algorithm
-	anytime   *anytime
-	link      Link
-	reports   chan<- report
-	sent      int64
-}
-
-func newRunner(part *part, s *share, deadline time.Time, link Link, reports chan<- report) *runner {
-	p := newPiece(part, s)
-	return &runner{piece: p, algorithm: algorithms[s.Algorithm](p), anytime: newAnytime(p, deadline), link: link, reports: reports}
-}
-
-func (r *runner) run(ctx context.Context) error {
-	for round := 0; ; round++ {
-		notes, err := r.exchange(ctx, round)
-		if err != nil {
-			return err
-		}
-		select {
-		case cores <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		due := r.anytime.advance(round, r.piece.measure())
-		finished := r.anytime.finished(round)
-		if !finished {
-			r.algorithm.step(round, notes)
-		}
-		<-cores
-		for _, report := range due {
-			report.Messages, r.sent = r.sent, 0
-			if report.Verdict.Last {
-				report.Messages += int64((report.Verdict.StopAt - round) * len(r.piece.Neighbours))
-			}
-			select {
-			case r.reports <- report:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		if finished {
-			return nil
-		}
-	}
-}
-
-// exchange sends each neighbour one message and waits for one from each. That
-// is the only synchronisation: distant nodes may be rounds apart.
-func (r *runner) exchange(ctx context.Context, round int) ([]note, error) {
-	p := r.piece
-	for _, node := range p.Neighbours {
-		out := p.outbox[node]
-		out.Round = round
-		encoded, err := codec.Marshal(out)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.link.Send(ctx, node, encoded); err != nil {
-			return nil, err
-		}
-		*out = message{}
-		r.sent++
-	}
-	notes := p.ownNotes
-	p.ownNotes = nil
-	for _, node := range p.Neighbours {
-		encoded, err := r.link.Receive(ctx, node)
-		if err != nil {
-			return nil, err
-		}
-		var in message
-		if err := codec.Unmarshal(encoded, &in); err != nil {
-			return nil, fmt.Errorf("read round %d: %w", round, err)
-		}
-		if in.Round != round {
-			return nil, fmt.Errorf("a neighbour's message for round %d was lost", round)
-		}
-		for i := 0; i+1 < len(in.Moves); i += 2 {
-			p.set(p.local[Var(in.Moves[i])], in.Moves[i+1])
-		}
-		for _, n := range in.Notes {
-			n.Var = p.local[n.Var]
-			notes = append(notes, n)
-		}
-		r.anytime.hear(node, &in)
-	}
-	return notes, nil
 }

@@ -12,14 +12,20 @@ import (
 // Algorithm names a way to search.
 type Algorithm string
 
-// The algorithms. Auto chooses for each connected component: DPOP where it fits
-// its bounds, and DSA elsewhere.
+// The algorithms. Auto chooses for each connected component: DPOP where it fits its
+// bounds, and elsewhere those that suit its factors, of which the one that does
+// best gets most of the time.
 const (
-	Auto   Algorithm = "auto"
-	DSA    Algorithm = "dsa"
-	MGM2   Algorithm = "mgm2"
-	MaxSum Algorithm = "maxsum"
-	DPOP   Algorithm = "dpop"
+	Auto     Algorithm = "auto"
+	DPOP     Algorithm = "dpop"
+	LNS      Algorithm = "lns" // DPOP on subproblems
+	DSA      Algorithm = "dsa"
+	MGM2     Algorithm = "mgm2"
+	Anneal   Algorithm = "anneal"
+	GDBA     Algorithm = "gdba" // guided penalties
+	MaxSum   Algorithm = "maxsum"
+	Split    Algorithm = "split"    // Max-Sum on split factors
+	Knapsack Algorithm = "knapsack" // Max-Sum with knapsack messages, and repair
 )
 
 // Options steer a search. The zero value is a good start.
@@ -38,8 +44,8 @@ type Options struct {
 }
 
 func (o Options) check() error {
-	if _, known := algorithms[o.Algorithm]; !known && o.Algorithm != Auto && o.Algorithm != "" {
-		return fmt.Errorf("unknown algorithm %q; use auto, dsa, mgm2, maxsum or dpop", o.Algorithm)
+	if stages[o.Algorithm] == nil && o.Algorithm != DPOP && o.Algorithm != Auto && o.Algorithm != "" {
+		return fmt.Errorf("unknown algorithm %q; use auto, dpop, lns, dsa, mgm2, anneal, gdba, maxsum, split or knapsack", o.Algorithm)
 	}
 	if o.Timeout < 0 || o.Timeout > limits.MaxSolveTime {
 		return fmt.Errorf("the timeout must be between 0 and %v", limits.MaxSolveTime)
@@ -68,7 +74,7 @@ type Result struct {
 	Violations int      // broken hard constraints
 	Broken     []string // their names
 	Assignment map[string]string
-	Algorithms []Algorithm // those that ran
+	Algorithms []Algorithm // those that were chosen
 	Rounds     int
 	Messages   int64 // round messages between nodes
 	Elapsed    time.Duration

@@ -3,8 +3,6 @@ package constraints
 import (
 	"context"
 	"maps"
-	"math"
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +11,7 @@ import (
 	"meshd/internal/limits"
 )
 
-var heuristics = []Algorithm{DSA, MGM2, MaxSum}
+var heuristics = []Algorithm{DSA, MGM2, Anneal, GDBA, LNS, MaxSum, Split, Knapsack}
 
 func TestEveryAlgorithmAgainstBruteForce(t *testing.T) {
 	const samples = 80
@@ -157,30 +155,6 @@ func TestCostsStayExactPast2To53(t *testing.T) {
 	p.Table("large", []Var{p.Variable("x", p.Domain("a", "b", "c"))}, []int64{1<<60 + 2, 1<<60 + 1, 1<<60 + 3})
 	if got, _ := solveOn(t, p, Options{}, 1); got.Cost != 1<<60+1 || got.Status != Optimal {
 		t.Errorf("%s at %d", got.Status, got.Cost)
-	}
-}
-
-func TestCrowdingMessagesEqualThoseOfItsTable(t *testing.T) {
-	r, w := rand.New(rand.NewPCG(1, 1)), weights{soft: 1, hard: 1e9}
-	costs := make([]int64, 16)
-	for cell := range costs {
-		count := int64(cell&1 + cell>>1&1 + cell>>2&1 + cell>>3)
-		costs[cell] = count * (count - 1)
-	}
-	f := &factor{Tally: &tally{At: []int32{1, 1, 1, 1}, Weights: []int64{1, 1, 1, 1}}}
-	for range 50 {
-		var from, got, want [][]float64
-		for range 4 {
-			from = append(from, []float64{10 * r.Float64(), 8 * r.Float64()})
-			got, want = append(got, make([]float64, 2)), append(want, make([]float64, 2))
-		}
-		(&crowding{PerPair: 2}).marginals(f, w, from, got)
-		(&table{Sizes: []int32{2, 2, 2, 2}, Costs: costs}).marginals(f, w, from, want)
-		for slot := range got {
-			if math.Abs(got[slot][1]-(want[slot][1]-want[slot][0])) > 1e-9 {
-				t.Fatalf("from %v: got %v, want %v", from, got, want)
-			}
-		}
 	}
 }
 

@@ -1,0 +1,143 @@
+package constraints
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"meshd/internal/limits"
+)
+
+// bucket is one variable's place in a pass of DPOP. Its Vars are all IDs.
+type bucket struct {
+	Var Var `msgpack:"v"`
+	// Context is the later variables that its subtree's cost depends on. The last
+	// is its parent.
+	Context []Var   `msgpack:"x,omitempty"`
+	Sizes   []int32 `msgpack:"s,omitempty"` // of their domains
+	// Factors are the IDs of those whose first variable in the pass this is.
+	Factors    []int32 `msgpack:"f,omitempty"`
+	Children   []child `msgpack:"c,omitempty"`
+	ParentNode int     `msgpack:"p,omitempty"`
+}
+
+type child struct {
+	Var     Var   `msgpack:"v"`
+	Node    int   `msgpack:"n,omitempty"`
+	Context []Var `msgpack:"x"`
+}
+
+// tree is a pseudo-tree, or several, over some of a cluster's variables: every
+// factor's share of them lies on one path to a root. Children come before parents.
+type tree struct {
+	buckets      []bucket
+	cells, steps float64 // DPOP's memory and work
+}
+
+// treeOf makes the bucket tree of an order of elimination.
+func (g graph) treeOf(c cluster, order []Var) *tree {
+	t, turns := &tree{buckets: make([]bucket, len(order))}, make([]int, len(c.vars))
+	turn := func(v Var) int { return turns[g.place[v]] - 1 } // -1 if left out
+	for i, v := range order {
+		t.buckets[i].Var, turns[g.place[v]] = v, i+1
+	}
+	lateFirst := func(a, b Var) int { return cmp.Compare(turn(b), turn(a)) }
+	var free []Var
+	for _, f := range c.factors {
+		scope := g.factors[f].Scope
+		if free = slices.DeleteFunc(append(free[:0], scope...), func(v Var) bool { return turn(v) < 0 }); len(free) > 0 {
+			b := &t.buckets[turn(slices.MaxFunc(free, lateFirst))]
+			b.Factors, b.Context = append(b.Factors, f), append(b.Context, free...)
+			t.steps += g.combinations(free...) * float64(len(scope))
+		}
+	}
+	for i := range t.buckets {
+		b := &t.buckets[i]
+		slices.SortFunc(b.Context, lateFirst)
+		b.Context = slices.Clone(slices.DeleteFunc(slices.Compact(b.Context), func(v Var) bool { return v == b.Var }))
+		for _, v := range b.Context {
+			b.Sizes = append(b.Sizes, int32(len(g.domainOf(v))))
+		}
+		rows := g.combinations(b.Context...)
+		t.cells += rows
+		t.steps += rows * g.combinations(b.Var) * float64(1+len(b.Children)+min(len(b.Factors), 2*len(b.Context)))
+		if len(b.Context) > 0 {
+			parent := &t.buckets[turn(b.Context[len(b.Context)-1])]
+			parent.Children, parent.Context = append(parent.Children, child{Var: b.Var, Context: b.Context}), append(parent.Context, b.Context...)
+		}
+	}
+	return t
+}
+
+func (g graph) combinations(vars ...Var) float64 {
+	count := 1.0
+	for _, v := range vars {
+		count *= float64(len(g.domainOf(v)))
+	}
+	return count
+}
+
+const (
+	// Min-fill finds narrower trees than least-width does, but takes longer, and
+	// its ties matter. It is tried where a tree is dear and the cluster small.
+	minFillVariables = 2000
+	minFillTries     = 16
+	cheapSteps       = 1 << 20
+)
+
+// wholeTree returns a tree of the whole cluster within DPOP's bounds, or nil.
+func (g graph) wholeTree(c cluster, whole *sketch) (best *tree) {
+	// The allowance for each variable lets a narrow graph be of any length.
+	mostCells := float64(limits.MaxDPOPCells + limits.DPOPCellsPerVariable*len(c.vars))
+	for try := 0; try == 0 || try <= minFillTries && len(c.vars) <= minFillVariables && (best == nil || best.steps > cheapSteps); try++ {
+		s, cells := whole.clone(), 0.0
+		narrow := func(i int32) bool { return s.width[i] <= bitsOf(limits.MaxDPOPCells) }
+		rank := func(i int32) float64 {
+			if try == 0 || !narrow(i) {
+				return float64(s.width[i])
+			}
+			return float64(s.fill(i)) + dice(try).at(i, 0).uniform(forTie)
+		}
+		order, found := s.eliminate(rank, func(i int32) bool {
+			cells += math.Exp2(float64(s.width[i]) / bitUnit)
+			return narrow(i) && cells <= mostCells
+		}, nil)
+		if !found {
+			continue
+		}
+		if t := g.treeOf(c, order); t.steps <= limits.MaxDPOPSteps && (best == nil || t.steps < best.steps) {
+			best = t
+		}
+	}
+	return best
+}
+
+const (
+	fewestSubproblems, mostSubproblems = 8, 96
+	// subproblemRoom bounds their variables and factors, added up over a problem.
+	subproblemRoom = 400_000
+	// A subproblem's largest table, with its own variable, has about this many bits.
+	fewestTableBits, mostTableBits = 4, 11
+)
+
+// subproblems returns trees of as many variables as small tables allow, each
+// leaving out different ones.
+func (g graph) subproblems(c cluster, whole *sketch, count int, seed dice) []*tree {
+	trees := make([]*tree, count)
+	for number := range trees {
+		s, draws := whole.clone(), 0
+		tableBits := bitUnit * (fewestTableBits + (mostTableBits-fewestTableBits)*seed.at(0, number).uniform(forPace))
+		order, _ := s.eliminate(
+			func(i int32) float64 { return float64(s.width[i]) * (1 + 2*seed.at(i, number).uniform(forTie)) },
+			func(i int32) bool {
+				table := s.width[i] + s.bits[i]
+				return float64(table) <= tableBits || len(s.neighbours[i]) == 1 && table <= (mostTableBits+1)*bitUnit
+			},
+			func(around []int32) int32 {
+				draws++
+				return around[seed.at(int32(draws), number).pick(forPartner, len(around))]
+			})
+		trees[number] = g.treeOf(c, order)
+	}
+	return trees
+}

@@ -1,0 +1,102 @@
+package constraints
+
+// capacity forbids a total above its limit.
+type capacity struct {
+	Limit int64 `msgpack:"l"`
+	// Grain divides every weight.
+	Grain int64 `msgpack:"g"`
+}
+
+func (c *capacity) cost(total int64) int64 {
+	if total > c.Limit {
+		return Forbidden
+	}
+	return 0
+}
+
+// price grows with the excess, so that a move which only reduces it pays.
+func (c *capacity) price(t *tally, w weights, total int64) float64 {
+	price := w.toll * float64(total) / t.Typical
+	if total > c.Limit {
+		price += w.hard * (0.25 + float64(total-c.Limit)/t.Typical)
+	}
+	return price
+}
+
+// packer is scratch space for the tallies' messages.
+type packer struct {
+	slots         []int
+	worths, later []int64
+}
+
+// keen lists the slots that want to be counted.
+func (p *packer) keen(bids []float64) []int {
+	p.slots = p.slots[:0]
+	for slot, bid := range bids {
+		if bid < 0 {
+			p.slots = append(p.slots, slot)
+		}
+	}
+	return p.slots
+}
+
+// knapsackCells bounds the table for one factor's messages.
+const knapsackCells = 1 << 18
+
+// charge asks of each slot what the best knapsack of the others would lose by making
+// room for it. Only the keen can be in that, and they are few. It is exact unless
+// the table would be too large, and then counts room more coarsely.
+func (c *capacity) charge(t *tally, w weights, scratch *packer, bids, charges []float64) {
+	keen := scratch.keen(bids)
+	grain := c.Grain * (1 + c.Limit/c.Grain/int64(max(knapsackCells/(len(keen)+1), len(keen))))
+	rooms := int(c.Limit/grain) + 1
+	size := func(slot int) int { return int((t.Weights[slot] + grain/2) / grain) }
+
+	// Worths are whole numbers of a small unit, which compare without a branch.
+	unit := 0.0
+	for _, slot := range keen {
+		unit -= bids[slot] / 0x1p60
+	}
+	// worth(i)[room] is the most that the first i of the keen are worth in that room.
+	scratch.worths, scratch.later = zeros(scratch.worths, (len(keen)+1)*rooms), zeros(scratch.later, rooms)
+	worth := func(i int) []int64 { return scratch.worths[i*rooms:][:rooms] }
+	for i, slot := range keen {
+		copy(worth(i+1), worth(i))
+		admit(worth(i+1), size(slot), int64(-bids[slot]/unit))
+	}
+	all := worth(len(keen))
+	for slot := range charges {
+		if charges[slot] = w.hard; t.Weights[slot] <= c.Limit {
+			charges[slot] = unit * float64(all[rooms-1]-all[max(0, rooms-1-size(slot))])
+		}
+	}
+	for i := len(keen) - 1; i >= 0; i-- {
+		slot := keen[i]
+		if t.Weights[slot] <= c.Limit {
+			charges[slot] = unit * float64(bestSplit(worth(i), scratch.later)-bestSplit(worth(i)[:max(1, rooms-size(slot))], scratch.later))
+		}
+		admit(scratch.later, size(slot), int64(-bids[slot]/unit))
+	}
+}
+
+func zeros(buffer []int64, length int) []int64 {
+	return append(buffer[:0], make([]int64, length)...)
+}
+
+// admit updates the best worth of each room for one more item.
+func admit(worth []int64, size int, value int64) {
+	with := worth[min(size, len(worth)):]
+	without := worth[:len(with)]
+	for room := len(with) - 1; room >= 0; room-- {
+		with[room] = max(with[room], without[room]+value)
+	}
+}
+
+// bestSplit shares the room that first spans between two sets of items.
+func bestSplit(first, second []int64) (best int64) {
+	second = second[:len(first)]
+	for room, worth := range first {
+		best = max(best, worth+second[len(first)-1-room])
+	}
+	return best
+}

@@ -1,0 +1,137 @@
+package constraints
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"meshd/internal/limits"
+)
+
+// A stage searches for about as long as the given number of DSA's rounds would
+// take. It may be called again, after others have changed the values.
+type stage func(effort int)
+
+var stages = map[Algorithm]func(*runner) stage{
+	DSA:      dsaStage,
+	MGM2:     mgm2Stage,
+	Anneal:   annealStage,
+	GDBA:     guidedStage,
+	LNS:      improveStage,
+	MaxSum:   func(r *runner) stage { return maxSumStage(r, wholeFactors) },
+	Split:    func(r *runner) stage { return maxSumStage(r, splitFactors) },
+	Knapsack: knapsackStage,
+}
+
+// choose picks the algorithms for one cluster, in the order in which to try them,
+// and makes the trees that they need.
+func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, error) {
+	asked := cmp.Or(opts.Algorithm, Auto)
+	if asked != Auto && asked != DPOP && asked != LNS {
+		return []Algorithm{asked}, nil, nil
+	}
+	whole := g.sketch(c)
+	if whole != nil && asked != LNS {
+		if t := g.wholeTree(c, whole); t != nil {
+			return []Algorithm{DPOP}, []*tree{t}, nil
+		}
+	}
+	if asked == DPOP || asked == LNS && whole == nil {
+		return nil, nil, fmt.Errorf("the constraints around %q are too interwoven for %s, whose tables are bounded to %d entries and %d steps; use auto",
+			g.variables[c.vars[0]].name, asked, limits.MaxDPOPCells, limits.MaxDPOPSteps)
+	}
+	var trees []*tree
+	if count := min(subproblemRoom/(len(g.variables)+len(g.factors)), mostSubproblems); asked == LNS || whole != nil && count >= fewestSubproblems {
+		trees = g.subproblems(c, whole, max(count, fewestSubproblems), dice(opts.Seed))
+		for _, t := range trees {
+			s.PassSteps += t.steps / float64(len(trees))
+		}
+	}
+	chosen := []Algorithm{Anneal, LNS, GDBA, Split, MaxSum}
+	switch {
+	case asked == LNS:
+		return []Algorithm{LNS}, trees, nil
+	case s.Tallies:
+		chosen = []Algorithm{Knapsack, DSA, LNS}
+	case s.Clauses:
+		chosen = []Algorithm{DSA, Anneal, LNS}
+	}
+	return slices.DeleteFunc(chosen, func(a Algorithm) bool { return a == LNS && trees == nil }), trees, nil
+}
+
+const (
+	firstEffort = 64
+	// leaderShare is how many turns the stage that has done best gets for each of another's.
+	leaderShare = 3
+	mostEffort  = 1 << 16
+	growth      = 1.3
+)
+
+// contender is a stage and the best that it has reached by itself.
+type contender struct {
+	run  stage
+	best score
+}
+
+func (r *runner) search() {
+	if r.Algorithms[0] == DPOP {
+		r.prove()
+		return
+	}
+	field := make([]contender, len(r.Algorithms))
+	turn := func(i, effort int) {
+		c := &field[i]
+		if !r.going() {
+			return
+		} else if c.run == nil { // only now, as the time may be up before its turn
+			c.run, c.best = stages[r.Algorithms[i]](r), worstScore
+		}
+		r.anytime.recent = worstScore
+		c.run(effort)
+		if r.awaitVerdict(); r.anytime.recent.less(c.best) {
+			c.best = r.anytime.recent
+		}
+	}
+	for i := range field {
+		turn(i, firstEffort)
+	}
+	// All nodes have the same verdicts, and so make the same choices.
+	for lap, effort := 0, float64(firstEffort); r.going(); lap, effort = lap+1, min(effort*growth, mostEffort) {
+		leader := 0
+		for i, c := range field {
+			if c.best.less(field[leader].best) {
+				leader = i
+			}
+		}
+		for range leaderShare {
+			turn(leader, int(effort))
+		}
+		if len(field) > 1 {
+			turn((leader+1+lap%(len(field)-1))%len(field), int(effort))
+			r.polish()
+		}
+	}
+}
+
+var worstScore = score{Hard: math.MaxInt64}
+
+// exchangeSteps is about how many table entries could be read in the time of one exchange.
+const exchangeSteps = 50_000
+
+// roundsFor turns an effort into rounds that each take so many steps and exchanges.
+func (r *runner) roundsFor(effort int, steps, exchanges float64) int {
+	return 1 + int(float64(effort)*(exchangeSteps+r.Shape.SweepSteps)/(exchanges*exchangeSteps+steps))
+}
+
+// resuming makes a stage that goes on from the values that it left.
+func (r *runner) resuming(run stage) stage {
+	var left []int32
+	return func(effort int) {
+		if left != nil && len(r.Algorithms) > 1 {
+			r.adopt(left)
+		}
+		run(effort)
+		left = slices.Clone(r.values[:r.Own])
+	}
+}
