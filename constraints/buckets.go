@@ -116,8 +116,12 @@ const (
 	fewestSubproblems, mostSubproblems = 8, 96
 	// subproblemRoom bounds their variables and factors, added up over a problem.
 	subproblemRoom = 400_000
-	// A subproblem's largest table, with its own variable, has about this many bits.
-	fewestTableBits, mostTableBits = 4, 11
+	// A subproblem's tables may have about this many entries in all, which take as
+	// long to fill as to send round. The largest is drawn from a spread of bits below that.
+	subproblemCells                 = 1 << 20
+	leastTableBits, tableBitsSpread = 8, 4
+	// pairBits lets two variables with many values be solved together all the same.
+	pairBits = 12
 )
 
 // subproblems returns trees of as many variables as small tables allow, each
@@ -126,12 +130,12 @@ func (g graph) subproblems(c cluster, whole *sketch, count int, seed dice) []*tr
 	trees := make([]*tree, count)
 	for number := range trees {
 		s, draws := whole.clone(), 0
-		tableBits := bitUnit * (fewestTableBits + (mostTableBits-fewestTableBits)*seed.at(0, number).uniform(forPace))
+		tableBits := bitUnit * (max(math.Log2(subproblemCells/float64(len(c.vars))), leastTableBits) - tableBitsSpread*seed.at(0, number).uniform(forPace))
 		order, _ := s.eliminate(
 			func(i int32) float64 { return float64(s.width[i]) * (1 + 2*seed.at(i, number).uniform(forTie)) },
 			func(i int32) bool {
 				table := s.width[i] + s.bits[i]
-				return float64(table) <= tableBits || len(s.neighbours[i]) == 1 && table <= (mostTableBits+1)*bitUnit
+				return float64(table) <= tableBits || len(s.neighbours[i]) == 1 && table <= pairBits*bitUnit
 			},
 			func(around []int32) int32 {
 				draws++

@@ -95,6 +95,8 @@ type shape struct {
 	SweepSteps    float64 `msgpack:"s"`
 	MarginalSteps float64 `msgpack:"m"`
 	PassSteps     float64 `msgpack:"p"`
+	// PassShare is the share of the variables that a subproblem holds.
+	PassShare float64 `msgpack:"v"`
 }
 
 // stepsPerCall is what pricing a factor that has no table is worth.

@@ -109,11 +109,13 @@ func randomSample(seed uint64) *sample {
 		for _, v := range r.Perm(len(s.values)) {
 			scope = append(scope, Var(v))
 		}
-		switch kind := r.IntN(6); {
+		switch kind := r.IntN(7); {
 		case kind < 2 && len(scope) > 1:
 			s.addMatch(scope[0], scope[1], cost(), cost())
 		case kind < 4:
 			s.addTable(scope[:min(len(scope), 1+r.IntN(3))], cost)
+		case kind == 6:
+			s.addExactlyOne(scope)
 		default:
 			s.addTally(r, scope, kind == 4)
 		}
@@ -148,6 +150,18 @@ func (s *sample) addTable(scope []Var, cost func() int64) {
 			rest = rest[block*slices.Index(s.values[v], chosen[v]):][:block]
 		}
 		return rest[0]
+	})
+}
+
+func (s *sample) addExactlyOne(scope []Var) {
+	value := s.values[scope[0]][0]
+	scope = slices.DeleteFunc(scope, func(v Var) bool { return !slices.Contains(s.values[v], value) })
+	s.ExactlyOne("one", value, scope)
+	s.terms = append(s.terms, func(chosen []string) int64 {
+		if takers := slices.DeleteFunc(slices.Clone(scope), func(v Var) bool { return chosen[v] != value }); len(takers) != 1 {
+			return Forbidden
+		}
+		return 0
 	})
 }
 

@@ -10,26 +10,40 @@ func (r *runner) passesFor(effort int) int {
 	return r.roundsFor(effort, 3*r.Shape.PassSteps, passExchanges)
 }
 
-// improveStage starts hot, and then from the best answer at a random heat.
-func improveStage(r *runner) stage {
-	return func(effort int) {
-		hot, cold := r.Shape.Hot*hottestPass, r.Shape.Cold*coldestPass
-		r.improve(r.passesFor(4*effort), hot*math.Pow(min(1, cold/hot), 0.5*r.chance(forPace)), cold)
-	}
-}
-
 const (
 	hottestPass = 0.3 // temperatures, in units of shape.Hot
 	coldestPass = 0.1 // and of shape.Cold
 )
 
-// polish improves the best answer, whichever stage found it.
-func (r *runner) polish() {
-	if len(r.Passes) > 0 && r.going() && r.anytime.latest.Best != r.polished {
-		r.returnToBest()
-		r.improve(r.passesFor(firstEffort), r.Shape.Cold*coldestPass, r.Shape.Cold*coldestPass)
-		r.polished = r.awaitVerdict().Best
+// improveStage warms and quenches. The heat that helps is the one at which the
+// answer just melts, so it is drawn afresh each time, mostly from the upper middle.
+func improveStage(r *runner) stage {
+	return func(effort int) {
+		r.quenchFrom(0.4+0.3*(r.chance(forPace)+r.chance(forTie)), r.passesFor(3*effort))
 	}
+}
+
+// polish improves the best answer, whichever stage found it: a new one by descent,
+// and an old one by warming it first.
+func (r *runner) polish(effort int) {
+	if len(r.Passes) == 0 || !r.going() {
+		return
+	}
+	warmth := 0.0
+	if r.anytime.latest.Best == r.polished {
+		warmth = 0.3 + 0.4*r.chance(forPace)
+	}
+	r.returnToBest()
+	r.quenchFrom(warmth, r.passesFor(2*effort))
+	r.polished = r.awaitVerdict().Best
+}
+
+// quenchFrom stays for most of its rounds near a warmth between the coldest, 0, and the hottest, 1.
+func (r *runner) quenchFrom(warmth float64, rounds int) {
+	hot, cold := r.Shape.Hot*hottestPass, r.Shape.Cold*coldestPass
+	heat := cold * math.Pow(hot/cold, warmth)
+	r.improve(rounds*3/4, heat, heat*2/3)
+	r.improve(rounds-rounds*3/4, heat/3, cold/2)
 }
 
 // improve is large-neighbourhood search: in each round DPOP gives one of the

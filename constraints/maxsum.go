@@ -1,6 +1,9 @@
 package constraints
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // maxSum is Max-Sum (Farinelli et al.) on costs, with the damping and splitting of
 // Cohen, Galiki and Zivan. Every node that holds a factor computes all its
@@ -13,6 +16,7 @@ type maxSum struct {
 	*runner
 	// echo is how many times a variable's belief counts in what it tells a factor.
 	echo, damping float64
+	noise         float64     // the largest preference
 	began         int         // the round of the last reset
 	beliefs       [][]float64 // for each variable; its favourite value's is 0
 	doubts        []float64   // for each variable, its least belief but for that one
@@ -30,13 +34,14 @@ const (
 	mostLean = 0.5
 	// Small random preferences break symmetry, without which all colours look alike for ever.
 	preference         = 0.1 // in units of shape.Cold
+	mostPreference     = 30  // times that
 	fewestMaxSumRounds = 30  // since damped messages take that long to form
 )
 
 func maxSumStage(r *runner, echo float64) stage {
 	var m *maxSum
 	return func(effort int) {
-		rounds := r.roundsFor(4*effort, 3*r.Shape.MarginalSteps, 1)
+		rounds := r.roundsFor(4*effort, r.Shape.MarginalSteps, 1)
 		if rounds < fewestMaxSumRounds && len(r.Algorithms) > 1 {
 			return // its tables are too large for the time that it has
 		} else if m == nil {
@@ -44,6 +49,7 @@ func maxSumStage(r *runner, echo float64) stage {
 		}
 		m.reset()
 		m.echo, m.damping = echo, damping
+		m.noise *= math.Pow(mostPreference, r.chance(forTie)) // or every run would end alike
 		for progress := range r.rounds(max(rounds, fewestMaxSumRounds)) {
 			m.iterate(mostLean*progress*progress, true)
 		}
@@ -83,7 +89,7 @@ func (m *maxSum) reset() {
 		clear(prices)
 	}
 	clear(m.doubts)
-	m.began, m.notes = m.round, nil
+	m.began, m.notes, m.noise = m.round, nil, preference*m.Shape.Cold
 }
 
 // iterate is one round's work. Without capacities, their messages stay as they are.
@@ -120,7 +126,7 @@ func (m *maxSum) updateFactor(f *factor, messages []float64) {
 	}
 	f.rule.(marginal).marginals(f, m.weights(), from, to)
 	for _, prices := range to {
-		least := slices.Min(prices)
+		least := prices[cheapest(prices)]
 		for value, price := range prices {
 			messages[value] = m.damping*messages[value] + (1-m.damping)*(price-least)
 		}
@@ -148,7 +154,7 @@ func (m *maxSum) updateTally(f *factor, messages []float64) {
 func (m *maxSum) believe(v Var, lean float64) []float64 {
 	belief, roll := make([]float64, len(m.beliefs[v])), m.dice(v, m.began)
 	for value, before := range m.beliefs[v] {
-		belief[value] = lean*before + preference*m.Shape.Cold*roll.uniform(forValue+purpose(value))
+		belief[value] = lean*before + m.noise*roll.uniform(forValue+purpose(value))
 	}
 	for _, e := range m.edges[v] {
 		switch f, messages := &m.Factors[e.factor], m.messages[e.factor]; {

@@ -46,6 +46,7 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 		trees = g.subproblems(c, whole, max(count, fewestSubproblems), dice(opts.Seed))
 		for _, t := range trees {
 			s.PassSteps += t.steps / float64(len(trees))
+			s.PassShare += float64(len(t.buckets)) / float64(len(trees)*len(c.vars))
 		}
 	}
 	chosen := []Algorithm{Anneal, LNS, GDBA, Split, MaxSum}
@@ -56,62 +57,84 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 		chosen = []Algorithm{Knapsack, DSA, LNS}
 	case s.Clauses:
 		chosen = []Algorithm{DSA, Anneal, LNS}
+	case s.PassShare > nearlyWhole:
+		chosen = []Algorithm{LNS, MaxSum, Split, Anneal, GDBA}
 	}
 	return slices.DeleteFunc(chosen, func(a Algorithm) bool { return a == LNS && trees == nil }), trees, nil
 }
 
 const (
 	firstEffort = 64
+	// Subproblems that hold nearly the whole cluster are hard to beat, and get a head start of turns.
+	nearlyWhole, headStart = 0.75, 10
 	// leaderShare is how many turns the stage that has done best gets for each of another's.
 	leaderShare = 3
 	mostEffort  = 1 << 16
 	growth      = 1.3
 )
 
-// contender is a stage and the best that it has reached by itself.
+// contender is a stage in a race.
 type contender struct {
 	run  stage
-	best score
+	best score // that it has reached by itself
+	// repeats counts its turns that ended at that very score: it has little more to give.
+	repeats int
 }
 
+// search races the cluster's algorithms. All nodes hear the same verdicts, and so
+// make the same choices.
 func (r *runner) search() {
 	if r.Algorithms[0] == DPOP {
 		r.prove()
 		return
 	}
 	field := make([]contender, len(r.Algorithms))
-	turn := func(i, effort int) {
-		c := &field[i]
-		if !r.going() {
-			return
-		} else if c.run == nil { // only now, as the time may be up before its turn
-			c.run, c.best = stages[r.Algorithms[i]](r), worstScore
-		}
-		r.anytime.recent = worstScore
-		c.run(effort)
-		if r.awaitVerdict(); r.anytime.recent.less(c.best) {
-			c.best = r.anytime.recent
+	if r.Algorithms[0] == LNS {
+		for range headStart {
+			r.takeTurn(&field[0], LNS, firstEffort)
 		}
 	}
 	for i := range field {
-		turn(i, firstEffort)
+		r.takeTurn(&field[i], r.Algorithms[i], firstEffort)
 	}
-	// All nodes have the same verdicts, and so make the same choices.
 	for lap, effort := 0, float64(firstEffort); r.going(); lap, effort = lap+1, min(effort*growth, mostEffort) {
-		leader := 0
-		for i, c := range field {
-			if c.best.less(field[leader].best) {
-				leader = i
-			}
+		if len(field) > 1 {
+			r.polish(int(effort))
 		}
 		for range leaderShare {
-			turn(leader, int(effort))
+			i := leader(field)
+			r.takeTurn(&field[i], r.Algorithms[i], int(effort))
 		}
-		if len(field) > 1 {
-			turn((leader+1+lap%(len(field)-1))%len(field), int(effort))
-			r.polish()
+		i := lap % len(field)
+		r.takeTurn(&field[i], r.Algorithms[i], int(effort))
+	}
+}
+
+func (r *runner) takeTurn(c *contender, algorithm Algorithm, effort int) {
+	if !r.going() {
+		return
+	}
+	if c.run == nil { // only now, as the time may be up before its turn
+		c.run, c.best = stages[algorithm](r), worstScore
+	}
+	r.anytime.recent = worstScore
+	c.run(effort)
+	switch r.awaitVerdict(); {
+	case r.anytime.recent.less(c.best):
+		c.best, c.repeats = r.anytime.recent, 0
+	case r.anytime.recent == c.best:
+		c.repeats++
+	}
+}
+
+// leader is the contender that has done best, of those that have repeated themselves least.
+func leader(field []contender) (best int) {
+	for i, c := range field {
+		if c.repeats < field[best].repeats || c.repeats == field[best].repeats && c.best.less(field[best].best) {
+			best = i
 		}
 	}
+	return best
 }
 
 var worstScore = score{Hard: math.MaxInt64}

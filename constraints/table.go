@@ -58,6 +58,11 @@ func (t *table) marginals(_ *factor, w weights, from, to [][]float64) {
 	for _, message := range to {
 		fill(message, math.Inf(1))
 	}
+	if t.turned != nil {
+		lowerByRows(to[0], t.turned, from[1], w)
+		lowerByRows(to[1], t.Costs, from[0], w)
+		return
+	}
 	digits := make([]int32, len(t.Sizes))
 	for _, cost := range t.Costs {
 		sum := w.price(cost)
@@ -65,13 +70,26 @@ func (t *table) marginals(_ *factor, w weights, from, to [][]float64) {
 			sum += from[slot][value]
 		}
 		for slot, value := range digits {
-			to[slot][value] = min(to[slot][value], sum-from[slot][value])
+			if price := sum - from[slot][value]; price < to[slot][value] {
+				to[slot][value] = price
+			}
 		}
 		for slot := len(digits) - 1; slot >= 0; slot-- {
 			if digits[slot]++; digits[slot] < t.Sizes[slot] {
 				break
 			}
 			digits[slot] = 0
+		}
+	}
+}
+
+// lowerByRows brings each price down to the least in its column, after adding an offset to each row.
+func lowerByRows(prices []float64, costs []int64, offsets []float64, w weights) {
+	for row, offset := range offsets {
+		for value, cost := range costs[row*len(prices):][:len(prices)] {
+			if price := w.price(cost) + offset; price < prices[value] {
+				prices[value] = price
+			}
 		}
 	}
 }
