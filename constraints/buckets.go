@@ -119,7 +119,7 @@ const (
 	// A subproblem's tables may have about this many entries in all, which take as
 	// long to fill as to send round. The largest is drawn from a spread of bits below that.
 	subproblemCells                 = 1 << 20
-	leastTableBits, tableBitsSpread = 8, 4
+	leastTableBits, tableBitsSpread = 8, 1
 	// pairBits lets two variables with many values be solved together all the same.
 	pairBits = 12
 )
@@ -132,7 +132,7 @@ func (g graph) subproblems(c cluster, whole *sketch, count int, seed dice) []*tr
 		s, draws := whole.clone(), 0
 		tableBits := bitUnit * (max(math.Log2(subproblemCells/float64(len(c.vars))), leastTableBits) - tableBitsSpread*seed.at(0, number).uniform(forPace))
 		order, _ := s.eliminate(
-			func(i int32) float64 { return float64(s.width[i]) * (1 + 2*seed.at(i, number).uniform(forTie)) },
+			func(i int32) float64 { return float64(s.width[i]) * (1 + seed.at(i, number).uniform(forTie)/3) },
 			func(i int32) bool {
 				table := s.width[i] + s.bits[i]
 				return float64(table) <= tableBits || len(s.neighbours[i]) == 1 && table <= pairBits*bitUnit

@@ -15,7 +15,7 @@ const (
 	// The true costs are tried for a few rounds after each spell of guided ones.
 	guidedSpell, trueSpell = 24, 4
 	// Weights alone cannot leave a minimum that lies within one factor.
-	restartChance = 0.1
+	restartEvery = 8
 )
 
 // guidedStage is distributed breakout for weighted problems (after Okamoto, Zivan
@@ -25,9 +25,10 @@ const (
 func guidedStage(r *runner) stage {
 	a := newAnnealer(r)
 	gains, floors, heat := make([]float64, len(r.Factors)), r.floors(), guidedHeat*r.Shape.Hot
+	turns := 0
 	return r.resuming(func(effort int) {
-		if r.chance(forWaking) < restartChance {
-			a.cool(guidedSpell, r.Shape.Hot, heat)
+		if turns++; turns%restartEvery == 1 {
+			a.cool(guidedSpell, 2*r.Shape.Hot, heat)
 		}
 		raise := guideRaise * (1 + 2*r.chance(forPace))
 		for spells := 1 + effort/guidedSpell; spells > 0 && r.going(); spells-- {

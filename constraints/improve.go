@@ -19,7 +19,7 @@ const (
 // answer just melts, so it is drawn afresh each time, mostly from the upper middle.
 func improveStage(r *runner) stage {
 	return func(effort int) {
-		r.quenchFrom(0.4+0.3*(r.chance(forPace)+r.chance(forTie)), r.passesFor(3*effort))
+		r.quenchFrom(0.55+0.15*(r.chance(forPace)+r.chance(forTie)), r.passesFor(3*effort))
 	}
 }
 
