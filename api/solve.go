@@ -8,7 +8,7 @@ type SolveRequest struct {
 	Name      string           `json:"name,omitempty" doc:"The file's name, for errors and for its extension"`
 	Format    string           `json:"format,omitempty" doc:"pydcop, dimacs, wcsp, gap or place; by default, from the name's extension"`
 	Colors    int              `json:"colors,omitempty" doc:"The number of colours, for dimacs"`
-	Algorithm string           `json:"algo,omitempty" doc:"auto (the default), dsa, mgm2, maxsum or dpop"`
+	Algorithm string           `json:"algo,omitempty" doc:"auto (the default), dpop, lns, dsa, mgm2, anneal, gdba, maxsum, split or knapsack"`
 	TimeoutMs int64            `json:"timeout_ms,omitempty" doc:"Search this long unless there is a proof; by default, until the search stalls, for 10 s at most"`
 	MaxRounds int              `json:"max_rounds,omitempty" doc:"Stop after this many rounds"`
 	Seed      uint64           `json:"seed,omitempty"`

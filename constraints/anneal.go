@@ -73,7 +73,7 @@ func (a *annealer) givesWay(v Var, weigh func(int) weights, temperature float64)
 	luck := a.dice(v, a.round)
 	for _, e := range a.edges[v] {
 		f := &a.Factors[e.factor]
-		if !f.feels(e.slot, a.values[v], a.wishes[v]) {
+		if !f.feels(int(e.slot), a.values[v], a.wishes[v]) {
 			continue
 		}
 		for slot, other := range f.Scope {
@@ -83,7 +83,7 @@ func (a *annealer) givesWay(v Var, weigh func(int) weights, temperature float64)
 			if f.Tally != nil { // which is too wide to price each pair
 				return true
 			}
-			w := weigh(e.factor)
+			w := weigh(int(e.factor))
 			if clash := a.priceWith(f, w, v, other) - a.priceWith(f, w, v) - a.priceWith(f, w, other) + w.price(a.costs[e.factor]); clash > temperature/2 {
 				return true
 			}

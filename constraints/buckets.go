@@ -79,18 +79,23 @@ func (g graph) combinations(vars ...Var) float64 {
 
 const (
 	// Min-fill finds narrower trees than least-width does, but takes longer, and
-	// its ties matter. It is tried where a tree is dear and the cluster small.
-	minFillVariables = 2000
+	// its ties matter. It is tried where a tree is dear, less often in a large problem.
 	minFillTries     = 16
+	minFillVariables = 16_000 // added up over the tries
 	cheapSteps       = 1 << 20
 )
 
-// wholeTree returns a tree of the whole cluster within DPOP's bounds, or nil.
-func (g graph) wholeTree(c cluster, whole *sketch) (best *tree) {
+// wholeTree returns a tree of the whole cluster within DPOP's bounds, or nil. It may
+// use up the sketch, unless told to keep it.
+func (g graph) wholeTree(c cluster, whole *sketch, keep bool) (best *tree) {
 	// The allowance for each variable lets a narrow graph be of any length.
 	mostCells := float64(limits.MaxDPOPCells + limits.DPOPCellsPerVariable*len(c.vars))
-	for try := 0; try == 0 || try <= minFillTries && len(c.vars) <= minFillVariables && (best == nil || best.steps > cheapSteps); try++ {
-		s, cells := whole.clone(), 0.0
+	tries := min(minFillTries, minFillVariables/len(g.variables))
+	for try := 0; try <= tries && (best == nil || best.steps > cheapSteps); try++ {
+		s, cells := whole, 0.0
+		if try < tries || keep {
+			s = whole.clone()
+		}
 		narrow := func(i int32) bool { return s.width[i] <= bitsOf(limits.MaxDPOPCells) }
 		rank := func(i int32) float64 {
 			if try == 0 || !narrow(i) {

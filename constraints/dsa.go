@@ -21,6 +21,7 @@ type dsa struct {
 	penalties []float64 // for each factor
 	tolls     []float64 // for each capacity
 	floors    []int64   // each factor's least cost
+	unmet     []bool    // for each clause
 	crowd     []float64 // for each own variable: rivals for one value of its widest tally
 	doors     []door    // for each factor with a tally
 	cycleAt   int
@@ -78,7 +79,7 @@ func dsaStage(r *runner) stage {
 }
 
 func newDSA(p *piece) *dsa {
-	d := &dsa{piece: p, cycleLen: firstCycle, floors: p.floors(), crowd: make([]float64, p.Own), tolls: make([]float64, len(p.Factors))}
+	d := &dsa{piece: p, cycleLen: firstCycle, floors: p.floors(), unmet: make([]bool, len(p.Factors)), crowd: make([]float64, p.Own), tolls: make([]float64, len(p.Factors))}
 	for i := range p.Factors {
 		f := &p.Factors[i]
 		d.penalties = append(d.penalties, 1)
@@ -125,7 +126,9 @@ func (d *dsa) repair(round int) {
 }
 
 func (d *dsa) wake(round int, temperature float64, onlyTroubled bool) {
-	d.watchDoors()
+	if d.Shape.Tallies {
+		d.watchDoors()
+	}
 	// Variables that share a tally would all rush to the same spare room, so
 	// rounds vary between waking many of them and waking about one for each value.
 	pace := dice(d.part.Seed).at(0, round).uniform(forPace)
@@ -144,7 +147,9 @@ func (d *dsa) wake(round int, temperature float64, onlyTroubled bool) {
 
 func (d *dsa) choose(v Var, roll dice, temperature float64) int32 {
 	d.buffer = d.prices(v, d.weigh, d.buffer)
-	d.hideShutValues(v, roll)
+	if d.Shape.Tallies {
+		d.hideShutValues(v, roll)
+	}
 	// A trace of heat breaks ties at random.
 	temperature = max(temperature, 1e-6) * d.Shape.Unit
 	return boltzmann(d.buffer, temperature, roll)
@@ -192,7 +197,7 @@ func (d *dsa) weigh(factor int) weights {
 // troubled reports whether moving the variable could mend a factor.
 func (d *dsa) troubled(v Var) bool {
 	for _, e := range d.edges[v] {
-		if d.costs[e.factor] > d.floors[e.factor] {
+		if d.unmet[e.factor] {
 			return true
 		}
 	}
@@ -202,7 +207,7 @@ func (d *dsa) troubled(v Var) bool {
 func (d *dsa) weighClauses(round int) {
 	for i, cost := range d.costs {
 		d.penalties[i] = 1 + (d.penalties[i]-1)*clauseFade
-		if cost > d.floors[i] && (cost == Forbidden || dice(d.part.Seed).at(d.Factors[i].ID, round).uniform(forPenalty) < clauseRaiseChance) {
+		if d.unmet[i] = cost > d.floors[i]; d.unmet[i] && (cost == Forbidden || dice(d.part.Seed).at(d.Factors[i].ID, round).uniform(forPenalty) < clauseRaiseChance) {
 			d.penalties[i]++
 		}
 	}

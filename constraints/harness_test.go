@@ -52,7 +52,7 @@ func (s socket) Report(_ context.Context, report []byte) error {
 	return s.plan.Collect(report)
 }
 
-func solveOn(t *testing.T, p *Problem, opts Options, nodes int) (Result, map[[2]int]int) {
+func solveOn(t testing.TB, p *Problem, opts Options, nodes int) (Result, map[[2]int]int) {
 	t.Helper()
 	plan, err := NewPlan(p, opts, nodes)
 	if err != nil {

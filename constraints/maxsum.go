@@ -163,7 +163,7 @@ func (m *maxSum) believe(v Var, lean float64) []float64 {
 		case len(f.Scope) == 1:
 			f.rule.addPrices(f, m.values, 0, m.weights(), belief)
 		default:
-			for value, price := range messages[m.offset(f, e.slot):][:len(belief)] {
+			for value, price := range messages[m.offset(f, int(e.slot)):][:len(belief)] {
 				belief[value] += price
 			}
 		}

@@ -153,7 +153,7 @@ func (m *mgm2) contest(round int, announced []note) {
 		n := &announced[i]
 		for _, e := range m.edges[n.Var] {
 			rival := winners[e.factor]
-			if m.Factors[e.factor].feels(e.slot, m.values[n.Var], n.Choice) &&
+			if m.Factors[e.factor].feels(int(e.slot), m.values[n.Var], n.Choice) &&
 				(rival == nil || n.Gain > rival.Gain || n.Gain == rival.Gain && luck(n) > luck(rival)) {
 				winners[e.factor] = n
 			}
@@ -163,7 +163,7 @@ func (m *mgm2) contest(round int, announced []note) {
 		own := &m.intents[v]
 		own.won = own.gain > leastGain
 		for _, e := range m.edges[v] {
-			if own.won && m.Factors[e.factor].feels(e.slot, m.values[v], own.value) {
+			if own.won && m.Factors[e.factor].feels(int(e.slot), m.values[v], own.value) {
 				own.won = winners[e.factor].Partner == m.team(v)
 			}
 		}

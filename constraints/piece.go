@@ -38,7 +38,7 @@ type move struct {
 }
 
 // edge joins a variable to a factor.
-type edge struct{ factor, slot int }
+type edge struct{ factor, slot int32 }
 
 func newPiece(part *part, s *share) *piece {
 	p := &piece{
@@ -49,6 +49,7 @@ func newPiece(part *part, s *share) *piece {
 	for i, v := range s.Vars {
 		p.local[v.ID], p.values[i] = Var(i), v.Start
 	}
+	p.compact()
 	for i := range s.Factors {
 		f := &s.Factors[i]
 		p.factorIDs = append(p.factorIDs, f.ID)
@@ -60,13 +61,43 @@ func newPiece(part *part, s *share) *piece {
 			f.total = f.Tally.sum(f.Scope, p.values)
 		}
 		for slot, v := range f.Scope {
-			p.edges[v] = append(p.edges[v], edge{i, slot})
+			p.edges[v] = append(p.edges[v], edge{int32(i), int32(slot)})
 		}
 	}
 	for _, node := range s.Neighbours {
 		p.outbox[node] = &message{}
 	}
 	return p
+}
+
+// compact lays out what a round reads in a few long arrays, and lets equal rules be
+// one. On a large problem, a round's time is mostly cache misses.
+func (p *piece) compact() {
+	type kind struct {
+		same, different int64
+		domains         [2]int
+	}
+	degrees, slots, matches := make([]int, len(p.Vars)), 0, map[kind]*match{}
+	for i := range p.Factors {
+		slots += len(p.Factors[i].Scope)
+	}
+	scopes, edges := make([]Var, 0, slots), make([]edge, slots)
+	for i := range p.Factors {
+		f := &p.Factors[i]
+		scopes = append(scopes, f.Scope...)
+		f.Scope = scopes[len(scopes)-len(f.Scope):]
+		for _, v := range f.Scope {
+			degrees[v]++
+		}
+		if f.Match != nil {
+			k := kind{f.Match.Same, f.Match.Different, [2]int{p.Vars[f.Scope[0]].Domain, p.Vars[f.Scope[1]].Domain}}
+			matches[k] = cmp.Or(matches[k], f.Match)
+			f.Match = matches[k]
+		}
+	}
+	for v, degree := range degrees {
+		p.edges[v], edges = edges[:0:degree], edges[degree:]
+	}
 }
 
 func (p *piece) domain(v Var) []int32 { return p.part.Domains[p.Vars[v].Domain] }
@@ -78,8 +109,8 @@ func (p *piece) dice(v Var, round int) dice { return dice(p.part.Seed).at(int32(
 func (p *piece) set(v Var, value int32) {
 	for _, e := range p.edges[v] {
 		p.stale[e.factor] = true
-		if f := &p.Factors[e.factor]; f.Tally != nil {
-			f.total += f.Tally.share(e.slot, value) - f.Tally.share(e.slot, p.values[v])
+		if f := &p.Factors[e.factor]; p.Shape.Tallies && f.Tally != nil {
+			f.total += f.Tally.share(int(e.slot), value) - f.Tally.share(int(e.slot), p.values[v])
 		}
 	}
 	p.values[v] = value
@@ -197,7 +228,7 @@ func (p *piece) prices(v Var, weigh func(factor int) weights, buffer []float64) 
 	clear(prices)
 	for _, e := range p.edges[v] {
 		f := &p.Factors[e.factor]
-		f.rule.addPrices(f, p.values, e.slot, weigh(e.factor), prices)
+		f.rule.addPrices(f, p.values, int(e.slot), weigh(int(e.factor)), prices)
 	}
 	current := prices[p.values[v]]
 	for value := range prices {

@@ -31,9 +31,9 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 	if asked != Auto && asked != DPOP && asked != LNS {
 		return []Algorithm{asked}, nil, nil
 	}
-	whole := g.sketch(c)
+	whole, count := g.sketch(c), min(subproblemRoom/(len(g.variables)+len(g.factors)), mostSubproblems)
 	if whole != nil && asked != LNS {
-		if t := g.wholeTree(c, whole); t != nil {
+		if t := g.wholeTree(c, whole, count >= fewestSubproblems); t != nil {
 			return []Algorithm{DPOP}, []*tree{t}, nil
 		}
 	}
@@ -42,7 +42,7 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 			g.variables[c.vars[0]].name, asked, limits.MaxDPOPCells, limits.MaxDPOPSteps)
 	}
 	var trees []*tree
-	if count := min(subproblemRoom/(len(g.variables)+len(g.factors)), mostSubproblems); asked == LNS || whole != nil && count >= fewestSubproblems {
+	if asked == LNS || whole != nil && count >= fewestSubproblems {
 		trees = g.subproblems(c, whole, max(count, fewestSubproblems), dice(opts.Seed))
 		for _, t := range trees {
 			s.PassSteps += t.steps / float64(len(trees))

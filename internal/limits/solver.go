@@ -17,9 +17,9 @@ const (
 
 // DPOP, for each connected component. Past these, `auto` searches instead.
 const (
-	MaxDPOPCells         = 1 << 22 // entries in the tables sent: 16 MiB
+	MaxDPOPCells         = 1 << 22 // entries in the tables sent: 64 MiB
 	DPOPCellsPerVariable = 32      // on top of that, so that a long narrow graph still fits
-	MaxDPOPSteps         = 1 << 28 // values read while filling them: about half a second
+	MaxDPOPSteps         = 1 << 28 // values read while filling them: about a second
 )
 
 // Searches.

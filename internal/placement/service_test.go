@@ -123,7 +123,7 @@ func TestRoundsPassOnlyBetweenNodesThatShareAFactor(t *testing.T) {
 func TestConcurrentSolvesGiveWhatOneProcessGives(t *testing.T) {
 	m := newMesh(t, 3)
 	var solves errgroup.Group
-	for _, algorithm := range []string{"dsa", "mgm2", "maxsum", "dpop"} {
+	for _, algorithm := range []string{"dsa", "mgm2", "maxsum", "dpop", "lns", "gdba"} {
 		solves.Go(func() error {
 			got, err := m.solve(t.Context(), strip(algorithm, 60), ignore)
 			want, localErr := SolveLocal(t.Context(), strip(algorithm, 60), ignore)
