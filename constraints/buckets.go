@@ -35,7 +35,7 @@ type tree struct {
 }
 
 // treeOf makes the bucket tree of an order of elimination.
-func (g graph) treeOf(c cluster, order []Var) *tree {
+func (g *graph) treeOf(c cluster, order []Var) *tree {
 	t, turns := &tree{buckets: make([]bucket, len(order))}, make([]int, len(c.vars))
 	turn := func(v Var) int { return turns[g.place[v]] - 1 } // -1 if left out
 	for i, v := range order {
@@ -69,7 +69,7 @@ func (g graph) treeOf(c cluster, order []Var) *tree {
 	return t
 }
 
-func (g graph) combinations(vars ...Var) float64 {
+func (g *graph) combinations(vars ...Var) float64 {
 	count := 1.0
 	for _, v := range vars {
 		count *= float64(len(g.domainOf(v)))
@@ -87,7 +87,7 @@ const (
 
 // wholeTree returns a tree of the whole cluster within DPOP's bounds, or nil. It may
 // use up the sketch, unless told to keep it.
-func (g graph) wholeTree(c cluster, whole *sketch, keep bool) (best *tree) {
+func (g *graph) wholeTree(c cluster, whole *sketch, mostSteps float64, keep bool) (best *tree) {
 	// The allowance for each variable lets a narrow graph be of any length.
 	mostCells := float64(limits.MaxDPOPCells + limits.DPOPCellsPerVariable*len(c.vars))
 	tries := min(minFillTries, minFillVariables/len(g.variables))
@@ -110,7 +110,7 @@ func (g graph) wholeTree(c cluster, whole *sketch, keep bool) (best *tree) {
 		if !found {
 			continue
 		}
-		if t := g.treeOf(c, order); t.steps <= limits.MaxDPOPSteps && (best == nil || t.steps < best.steps) {
+		if t := g.treeOf(c, order); t.steps <= mostSteps && (best == nil || t.steps < best.steps) {
 			best = t
 		}
 	}
@@ -120,7 +120,7 @@ func (g graph) wholeTree(c cluster, whole *sketch, keep bool) (best *tree) {
 const (
 	fewestSubproblems, mostSubproblems = 8, 96
 	// subproblemRoom bounds their variables and factors, added up over a problem.
-	subproblemRoom = 400_000
+	subproblemRoom = 240_000
 	// A subproblem's tables may have about this many entries in all, which take as
 	// long to fill as to send round. The largest is drawn from a spread of bits below that.
 	subproblemCells                 = 1 << 20
@@ -131,7 +131,7 @@ const (
 
 // subproblems returns trees of as many variables as small tables allow, each
 // leaving out different ones.
-func (g graph) subproblems(c cluster, whole *sketch, count int, seed dice) []*tree {
+func (g *graph) subproblems(c cluster, whole *sketch, count int, seed dice) []*tree {
 	trees := make([]*tree, count)
 	for number := range trees {
 		s, draws := whole.clone(), 0

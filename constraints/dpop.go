@@ -55,12 +55,12 @@ func (r *runner) runPass(p *pass, zoom int64, tilt func(Var, []score)) {
 		d.stations[p.Buckets[i].Var] = &station{bucket: &p.Buckets[i]}
 	}
 	for _, b := range p.Buckets {
-		if len(b.Children) == 0 {
+		if len(b.Children) == 0 && r.going() {
 			d.ascend(d.stations[b.Var])
 		}
 	}
 	for exchanges := 0; r.going(); exchanges++ {
-		for len(d.parcels) > 0 { // within a node, both waves travel at once
+		for len(d.parcels) > 0 && r.ctx.Err() == nil { // within a node, both waves travel at once
 			next := d.parcels[len(d.parcels)-1]
 			d.parcels = d.parcels[:len(d.parcels)-1]
 			d.open(next)

@@ -27,7 +27,7 @@ const bitUnit = 1 << 16
 func bitsOf(count int) int64 { return int64(math.Log2(float64(count)) * bitUnit) }
 
 // sketch leaves out the variables with one value. It is nil if a factor is too wide.
-func (g graph) sketch(c cluster) *sketch {
+func (g *graph) sketch(c cluster) *sketch {
 	n := len(c.vars)
 	s := &sketch{vars: c.vars, bits: make([]int64, n), neighbours: make([]map[int32]bool, n), width: make([]int64, n), gone: make([]bool, n)}
 	for i, v := range c.vars {

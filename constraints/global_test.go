@@ -52,3 +52,17 @@ func TestATallysMessagesEqualThoseOfItsTable(t *testing.T) {
 		}
 	}
 }
+
+func TestAKnapsackOfThousandsNeedsNoLargeTable(t *testing.T) {
+	const items, room = 5000, 2000
+	f, bids, charges := &tally{Typical: 1, Capacity: &capacity{Limit: room, Grain: 1}}, make([]float64, items), make([]float64, items)
+	for i := range bids {
+		f.Weights, bids[i] = append(f.Weights, 1), float64(i-items)
+	}
+	scratch := new(packer)
+	f.Capacity.charge(f, weights{hard: 1e9}, scratch, bids, charges)
+	// One who is in keeps out the best of the rest, and one who is out would push out the last.
+	if len(scratch.worths) > 2*knapsackCells || charges[0] != -bids[room] || charges[items-1] != -bids[room-1] {
+		t.Errorf("charged %v and %v, with %d cells", charges[0], charges[items-1], len(scratch.worths))
+	}
+}

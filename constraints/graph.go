@@ -13,7 +13,7 @@ type graph struct {
 }
 
 func newGraph(p *Problem) graph {
-	g := graph{p, make([][]int32, len(p.variables)), make([]int32, len(p.variables))}
+	g := graph{Problem: p, factorsOf: make([][]int32, len(p.variables)), place: make([]int32, len(p.variables))}
 	for i := range p.factors {
 		for _, v := range p.factors[i].Scope {
 			g.factorsOf[v] = append(g.factorsOf[v], int32(i))
@@ -28,7 +28,7 @@ type cluster struct {
 	factors []int32 // ascending
 }
 
-func (g graph) clusters() []cluster {
+func (g *graph) clusters() []cluster {
 	var clusters []cluster
 	seenVar, seenFactor := make([]bool, len(g.variables)), make([]bool, len(g.factors))
 	for first := range g.variables {
@@ -102,7 +102,7 @@ type shape struct {
 // stepsPerCall is what pricing a factor that has no table is worth.
 const stepsPerCall = 8
 
-func (g graph) shape(c cluster) shape {
+func (g *graph) shape(c cluster) shape {
 	s := shape{Unit: 1, Hot: 1, Cold: 1, Clauses: true}
 	var steps, gaps []float64
 	for _, i := range c.factors {

@@ -1,5 +1,11 @@
 package constraints
 
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
 // capacity forbids a total above its limit.
 type capacity struct {
 	Limit int64 `msgpack:"l"`
@@ -40,15 +46,21 @@ func (p *packer) keen(bids []float64) []int {
 	return p.slots
 }
 
-// knapsackCells bounds the table for one factor's messages.
-const knapsackCells = 1 << 18
+const (
+	knapsackCells = 1 << 18 // bounds the table for one factor's messages
+	leastGrains   = 4       // in a typical weight, for coarse room to mean anything
+)
 
 // charge asks of each slot what the best knapsack of the others would lose by making
 // room for it. Only the keen can be in that, and they are few. It is exact unless
 // the table would be too large, and then counts room more coarsely.
 func (c *capacity) charge(t *tally, w weights, scratch *packer, bids, charges []float64) {
 	keen := scratch.keen(bids)
-	grain := c.Grain * (1 + c.Limit/c.Grain/int64(max(knapsackCells/(len(keen)+1), len(keen))))
+	grain := c.Grain * (1 + c.Limit/c.Grain/int64(1+knapsackCells/(len(keen)+1)))
+	if grain > c.Grain && t.Typical < leastGrains*float64(grain) {
+		c.chargeFractions(t, w, keen, bids, charges)
+		return
+	}
 	rooms := int(c.Limit/grain) + 1
 	size := func(slot int) int { return int((t.Weights[slot] + grain/2) / grain) }
 
@@ -76,6 +88,34 @@ func (c *capacity) charge(t *tally, w weights, scratch *packer, bids, charges []
 			charges[slot] = unit * float64(bestSplit(worth(i), scratch.later)-bestSplit(worth(i)[:max(1, rooms-size(slot))], scratch.later))
 		}
 		admit(scratch.later, size(slot), int64(-bids[slot]/unit))
+	}
+}
+
+// chargeFractions lets the last item be cut to fit, which among so many hardly matters.
+func (c *capacity) chargeFractions(t *tally, w weights, keen []int, bids, charges []float64) {
+	keenness := func(slot int) float64 { return bids[slot] / max(float64(t.Weights[slot]), 1) }
+	slices.SortStableFunc(keen, func(a, b int) int { return cmp.Compare(keenness(a), keenness(b)) })
+	weight, worth := make([]float64, len(keen)+1), make([]float64, len(keen)+1)
+	for i, slot := range keen {
+		weight[i+1], worth[i+1] = weight[i]+float64(t.Weights[slot]), worth[i]-bids[slot]
+	}
+	fitting := func(room float64) float64 {
+		whole := sort.Search(len(keen), func(i int) bool { return weight[i+1] > room })
+		if whole == len(keen) {
+			return worth[whole]
+		}
+		return worth[whole] - keenness(keen[whole])*(room-weight[whole])
+	}
+	limit := float64(c.Limit)
+	for slot, size := range t.Weights {
+		if charges[slot] = w.hard; size <= c.Limit {
+			charges[slot] = fitting(limit) - fitting(limit-float64(size))
+		}
+	}
+	for i, slot := range keen {
+		if size := float64(t.Weights[slot]); weight[i+1] <= limit { // it is inside, so displaces those next in line
+			charges[slot] = fitting(limit+size) - fitting(limit)
+		}
 	}
 }
 

@@ -1,5 +1,10 @@
 package constraints
 
+import (
+	"cmp"
+	"slices"
+)
+
 // mgm2 is Maheswaran, Pearce and Tambe's MGM-2: variables move alone or in
 // pairs, and of the moves that touch a factor only the best is made, so the
 // price never rises. It departs from the paper in two ways. Moves compete for
@@ -35,6 +40,7 @@ const (
 
 const (
 	offerChance = 0.5
+	mostOffers  = 4    // that a variable reads, since each means pricing all its factors
 	leastGain   = 1e-3 // costs are whole numbers; less is rounding
 	shakeEvery  = 100 * phases
 	shakeChance = 0.2
@@ -57,7 +63,7 @@ func (m *mgm2) step(round int, notes []note) {
 	case offerPhase:
 		m.offer(round)
 	case acceptPhase:
-		m.accept(notes)
+		m.accept(round, notes)
 	case announcePhase:
 		m.announce(notes)
 	case contestPhase:
@@ -90,12 +96,13 @@ func (m *mgm2) offer(round int) {
 
 // accept has each variable that made no offer take the best joint move offered
 // to it, if that gains more than either could alone.
-func (m *mgm2) accept(offers []note) {
-	theirs := map[Var]int32{}
+func (m *mgm2) accept(round int, offers []note) {
+	slices.SortFunc(offers, func(a, b note) int { return cmp.Compare(m.dice(a.Var, round), m.dice(b.Var, round)) })
+	theirs, read := map[Var]int32{}, map[Var]int{}
 	for _, offer := range offers {
 		v := m.local[offer.Partner]
 		own := &m.intents[v]
-		if own.offered {
+		if read[v]++; own.offered || read[v] > mostOffers {
 			continue
 		}
 		joint, value := m.jointMove(v, offer)

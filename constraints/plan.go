@@ -70,6 +70,10 @@ func NewPlan(p *Problem, opts Options, nodes int) (*Plan, error) {
 		c.cut(cl, common, trees)
 		plan.expect(cl, common)
 	}
+	// A plan that took long must not leave the search no time.
+	if soonest := time.Now().Add(plan.deadline.Sub(began) / 2); soonest.After(plan.deadline) {
+		plan.deadline = soonest
+	}
 	return plan, nil
 }
 

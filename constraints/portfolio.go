@@ -26,20 +26,25 @@ var stages = map[Algorithm]func(*runner) stage{
 
 // choose picks the algorithms for one cluster, in the order in which to try them,
 // and makes the trees that they need.
-func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, error) {
+func (g *graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, error) {
 	asked := cmp.Or(opts.Algorithm, Auto)
 	if asked != Auto && asked != DPOP && asked != LNS {
 		return []Algorithm{asked}, nil, nil
 	}
 	whole, count := g.sketch(c), min(subproblemRoom/(len(g.variables)+len(g.factors)), mostSubproblems)
 	if whole != nil && asked != LNS {
-		if t := g.wholeTree(c, whole, count >= fewestSubproblems); t != nil {
+		share := min(1, 2*float64(1+len(c.factors))/float64(1+len(g.factors)))
+		mostSteps := max(share*limits.MaxDPOPSteps, float64(limits.DPOPStepsPerVariable*len(c.vars)))
+		if t := g.wholeTree(c, whole, mostSteps, count >= fewestSubproblems); t != nil {
 			return []Algorithm{DPOP}, []*tree{t}, nil
 		}
 	}
-	if asked == DPOP || asked == LNS && whole == nil {
-		return nil, nil, fmt.Errorf("the constraints around %q are too interwoven for %s, whose tables are bounded to %d entries and %d steps; use auto",
-			g.variables[c.vars[0]].name, asked, limits.MaxDPOPCells, limits.MaxDPOPSteps)
+	if asked != Auto && whole == nil {
+		return nil, nil, fmt.Errorf("a constraint near %q has over %d variables, which is too many for %s; use auto", g.variables[c.vars[0]].name, widestFactor, asked)
+	}
+	if asked == DPOP {
+		return nil, nil, fmt.Errorf("the constraints around %q are too interwoven for dpop, which is bounded to %d table entries and %d steps; use auto",
+			g.variables[c.vars[0]].name, limits.MaxDPOPCells, limits.MaxDPOPSteps)
 	}
 	var trees []*tree
 	if asked == LNS || whole != nil && count >= fewestSubproblems {
@@ -53,8 +58,10 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 	switch {
 	case asked == LNS:
 		return []Algorithm{LNS}, trees, nil
-	case s.Tallies:
+	case s.Tallies && !s.Clauses && s.SweepSteps <= mostKnapsackSteps && g.isAssignment(c):
 		chosen = []Algorithm{Knapsack, DSA, LNS}
+	case s.Tallies:
+		chosen = []Algorithm{DSA, LNS, Knapsack}
 	case s.Clauses:
 		chosen = []Algorithm{DSA, Anneal, LNS}
 	case s.PassShare > nearlyWhole:
@@ -63,10 +70,34 @@ func (g graph) choose(c cluster, s *shape, opts Options) ([]Algorithm, []*tree, 
 	return slices.DeleteFunc(chosen, func(a Algorithm) bool { return a == LNS && trees == nil }), trees, nil
 }
 
+// isAssignment reports whether no value of a variable counts towards two capacities, or towards crowding.
+func (g *graph) isAssignment(c cluster) bool {
+	type choice struct {
+		v     Var
+		value int32
+	}
+	counted := map[choice]bool{}
+	for _, i := range c.factors {
+		f := &g.factors[i]
+		for slot := 0; f.Tally != nil && slot < len(f.Scope); slot++ {
+			next := choice{f.Scope[slot], f.Tally.At[slot]}
+			if f.Tally.Crowding != nil || f.limited() && counted[next] {
+				return false
+			}
+			counted[next] = counted[next] || f.limited()
+		}
+	}
+	return true
+}
+
 const (
 	firstEffort = 64
-	// Subproblems that hold nearly the whole cluster are hard to beat, and get a head start of turns.
-	nearlyWhole, headStart = 0.75, 10
+	// Subproblems that hold nearly the whole cluster are hard to beat.
+	nearlyWhole = 0.75
+	// Knapsack has no good answer for 200 rounds, so where those are dear it goes last.
+	mostKnapsackSteps = 1 << 20
+	// LNS and DSA take this many turns to show what they can do, if they go first.
+	headStart = 10
 	// leaderShare is how many turns the stage that has done best gets for each of another's.
 	leaderShare = 3
 	mostEffort  = 1 << 16
@@ -89,9 +120,9 @@ func (r *runner) search() {
 		return
 	}
 	field := make([]contender, len(r.Algorithms))
-	if r.Algorithms[0] == LNS {
+	if first := r.Algorithms[0]; first == LNS || first == DSA {
 		for range headStart {
-			r.takeTurn(&field[0], LNS, firstEffort)
+			r.takeTurn(&field[0], first, firstEffort)
 		}
 	}
 	for i := range field {

@@ -115,3 +115,20 @@ func TestAConstantAndABoundCountTowardsTheVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestDPOPsWorkIsBoundedOverAllComponents(t *testing.T) {
+	const cliques, size = 20, 11
+	p := &Problem{}
+	for _, v := range numbered(p, cliques*size, 4) {
+		for other := v - v%size; other < v; other++ {
+			p.Match("edge", other, v, 1, 0)
+		}
+	}
+	plan, err := NewPlan(p, Options{}, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if chosen := plan.Result().Algorithms; chosen[0] != DSA {
+		t.Errorf("chose %v", chosen)
+	}
+}

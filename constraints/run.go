@@ -56,16 +56,19 @@ func RunPart(ctx context.Context, encoded []byte, link Link) error {
 	return all.Wait()
 }
 
-// runShares runs side by side the shares that wait for other nodes or use all
-// the time. The rest, of which there may be very many, take turns.
+// runShares runs side by side the shares that wait for other nodes or use all the
+// time. Proofs within the node, of which there may be very many, take turns first.
 func runShares(ctx context.Context, part *part, run func(context.Context, *share) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	var brief []*share
+	var brief, lengthy []*share
 	for _, s := range part.Shares {
-		if s.Algorithms[0] == DPOP && len(s.Neighbours) == 0 {
-			brief = append(brief, s)
-		} else {
+		switch {
+		case len(s.Neighbours) > 0:
 			group.Go(func() error { return run(ctx, s) })
+		case s.Algorithms[0] == DPOP:
+			brief = append(brief, s)
+		default:
+			lengthy = append(lengthy, s)
 		}
 	}
 	group.Go(func() error {
@@ -73,6 +76,9 @@ func runShares(ctx context.Context, part *part, run func(context.Context, *share
 			if err := run(ctx, s); err != nil {
 				return err
 			}
+		}
+		for _, s := range lengthy {
+			group.Go(func() error { return run(ctx, s) })
 		}
 		return nil
 	})

@@ -15,8 +15,11 @@ import (
 	"meshd/testnet"
 )
 
-// A node that is stopped, however roughly, leaves no goroutine behind.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// A node that is stopped, however roughly, leaves no goroutine behind, but for a
+// probe of memberlist's that waits out its own timer.
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 func TestClockAndFencesRiseAcrossRestarts(t *testing.T) {
 	mesh := testnet.InProcess(t, 1)

@@ -19,7 +19,8 @@ const (
 const (
 	MaxDPOPCells         = 1 << 22 // entries in the tables sent: 64 MiB
 	DPOPCellsPerVariable = 32      // on top of that, so that a long narrow graph still fits
-	MaxDPOPSteps         = 1 << 28 // values read while filling them: about a second
+	DPOPStepsPerVariable = 4096    // that a component has in any case
+	MaxDPOPSteps         = 1 << 28 // values read while filling them, about a second; less for a component with under half the factors
 )
 
 // Searches.
