@@ -10,6 +10,9 @@ const (
 	// Messages climb to the right price more readily than they fall to it.
 	mostShade = 0.04
 
+	// Where it suits the problem less, it waits until a turn is about as long as one of its runs.
+	lastResortEffort = 2000
+
 	bargainRounds = 100
 	// The echo stays low for this share of them, and then grows.
 	ascentShare           = 0.2
@@ -32,6 +35,9 @@ func knapsackStage(r *runner) stage {
 	m, mender := newMaxSum(r), newDSA(r.piece)
 	tolls, step := make([]float64, len(r.Factors)), firstTollStep
 	return func(effort int) {
+		if r.Algorithms[0] != Knapsack && effort < lastResortEffort {
+			return
+		}
 		m.reset()
 		m.damping, m.echo = bargainDamping, leastEcho
 		for progress := range r.rounds(tollRounds) {
