@@ -123,6 +123,9 @@ func (g *graph) shape(c cluster) shape {
 			s.Clauses = s.Clauses && f.Tally == nil && e.gap == e.step && e.step == steps[0]
 		}
 	}
+	if s.Tallies && g.overfull(c) {
+		s.Floor.Hard = max(s.Floor.Hard, 1)
+	}
 	s.Hard = 8*s.Hard + 1
 	if len(steps) > 0 {
 		slices.Sort(steps)
@@ -130,4 +133,26 @@ func (g *graph) shape(c cluster) shape {
 		s.Unit, s.Hot, s.Cold = steps[len(steps)/2], steps[len(steps)*19/20], gaps[len(gaps)/5]
 	}
 	return s
+}
+
+// overfull reports whether the variables, each at its lightest, weigh more than all
+// the capacities together hold.
+func (g *graph) overfull(c cluster) bool {
+	loads, room, least := make([][]float64, len(c.vars)), 0.0, 0.0
+	for i, v := range c.vars {
+		loads[i] = make([]float64, len(g.domainOf(v)))
+	}
+	for _, i := range c.factors {
+		if f := &g.factors[i]; f.limited() {
+			room += float64(f.Tally.Capacity.Limit)
+			for slot, v := range f.Scope {
+				loads[g.place[v]][f.Tally.At[slot]] += float64(f.Tally.Weights[slot])
+			}
+		}
+	}
+	for _, load := range loads {
+		least += slices.Min(load)
+	}
+	const rounding = 1e-8 // more than the sums can be off by
+	return least > room*(1+rounding)
 }

@@ -99,9 +99,10 @@ const (
 	// LNS and DSA take this many turns to show what they can do, if they go first.
 	headStart = 10
 	// leaderShare is how many turns the stage that has done best gets for each of another's.
-	leaderShare = 3
-	mostEffort  = 1 << 16
-	growth      = 1.3
+	leaderShare   = 3
+	breakoutShare = 12
+	mostEffort    = 1 << 16
+	growth        = 1.3
 )
 
 // contender is a stage in a race.
@@ -131,6 +132,10 @@ func (r *runner) search() {
 	for lap, effort := 0, float64(firstEffort); r.going(); lap, effort = lap+1, min(effort*growth, mostEffort) {
 		if len(field) > 1 {
 			r.polish(int(effort))
+		}
+		if r.Shape.Clauses && r.Algorithms[0] == DSA {
+			// Breakout often trails until the moment that it meets every clause.
+			r.takeTurn(&field[0], DSA, breakoutShare*int(effort))
 		}
 		for range leaderShare {
 			i := leader(field)

@@ -132,3 +132,16 @@ func TestDPOPsWorkIsBoundedOverAllComponents(t *testing.T) {
 		t.Errorf("chose %v", chosen)
 	}
 }
+
+func TestTooLittleRoomIsProvedByCounting(t *testing.T) {
+	for room, want := range map[int64]Status{30: Optimal, 29: Infeasible} {
+		p := &Problem{}
+		jobs := numbered(p, 60, 2)
+		for _, agent := range []string{"0", "1"} {
+			p.Capacity("room", agent, jobs, slices.Repeat([]int64{1}, len(jobs)), room)
+		}
+		if got, _ := solveOn(t, p, Options{MaxRounds: 500}, 2); got.Status != want {
+			t.Errorf("60 jobs in twice %d: %s", room, got.Status)
+		}
+	}
+}
