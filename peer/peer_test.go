@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -42,13 +43,32 @@ func TestClockAndFencesRiseAcrossRestarts(t *testing.T) {
 	}
 }
 
+// fiveVotersWithOneAway grows a mesh while its second voter is down. If one newcomer
+// is ready before the other, it rightly takes that voter's place, and we start again.
+func fiveVotersWithOneAway(t *testing.T) *testnet.Mesh {
+	for range 10 {
+		mesh := testnet.InProcess(t, 3)
+		away := mesh.Nodes[1]
+		away.Kill()
+		mesh.Add()
+		last, replaced := mesh.Add(), false
+		testnet.Await(t, "five voters, or a replacement", func() bool {
+			members, _ := last.Client().Members(t.Context())
+			replaced = slices.ContainsFunc(members, func(m api.Member) bool { return m.Name == away.Name() && m.Role != api.RoleVoter })
+			return replaced || last.Status().Voters == 5
+		})
+		if !replaced {
+			return mesh
+		}
+		t.Log("the voter was replaced first")
+	}
+	t.Fatal("the mesh never grew with a voter away")
+	return nil
+}
+
 func TestMajorityElectsAVoterThatOneOfThemHasNeverHeardOf(t *testing.T) {
-	mesh := testnet.InProcess(t, 3)
-	a, b, c := mesh.Nodes[0], mesh.Nodes[1], mesh.Nodes[2]
-	b.Kill()
-	mesh.Add()
-	last := mesh.Add()
-	testnet.Await(t, "five voters", func() bool { return last.Status().Voters == 5 })
+	mesh := fiveVotersWithOneAway(t)
+	a, b, c, last := mesh.Nodes[0], mesh.Nodes[1], mesh.Nodes[2], mesh.Nodes[4]
 	if _, err := last.Client().Locks(t.Context()); err != nil { // commits the last promotion
 		t.Fatal(err)
 	}
