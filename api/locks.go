@@ -33,7 +33,8 @@ type LeaseReply struct {
 
 // RenewReply confirms a renewal.
 type RenewReply struct {
-	TTLMillis int64 `json:"ttl_ms" doc:"How long the lease lasts, counted from when the renewal was sent"`
+	TTLMillis int64  `json:"ttl_ms" doc:"How long the lease lasts, counted from when the renewal was sent"`
+	Stop      []Stop `json:"stop,omitempty" doc:"A worker's attempts that were not renewed with it"`
 }
 
 // AcquireRequest asks for several names at once.

@@ -24,16 +24,17 @@ const (
 
 // Status is one node's view of itself and its mesh.
 type Status struct {
-	Name    string `json:"name"`
-	ID      string `json:"id"`
-	Mesh    string `json:"mesh"`
-	Addr    string `json:"addr" doc:"The address that the node advertises"`
-	Role    Role   `json:"role" enum:"leader,voter,standby,spare"`
-	Leader  string `json:"leader" doc:"The leader's name, or empty while there is none"`
-	Term    uint64 `json:"term"`
-	Lamport uint64 `json:"lamport"`
-	Voters  int    `json:"voters"`
-	Members int    `json:"members"`
+	Name    string      `json:"name"`
+	ID      string      `json:"id"`
+	Mesh    string      `json:"mesh"`
+	Addr    string      `json:"addr" doc:"The address that the node advertises"`
+	Role    Role        `json:"role" enum:"leader,voter,standby,spare"`
+	Leader  string      `json:"leader" doc:"The leader's name, or empty while there is none"`
+	Term    uint64      `json:"term"`
+	Lamport uint64      `json:"lamport"`
+	Voters  int         `json:"voters"`
+	Members int         `json:"members"`
+	Tasks   *TaskCounts `json:"tasks,omitempty" doc:"From a copy that may lag; absent if none is in reach"`
 }
 
 // Member is one node of the mesh.

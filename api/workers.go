@@ -1,0 +1,133 @@
+package api
+
+import "time"
+
+// WorkerRequest makes a lease a worker, or changes the worker that it is.
+type WorkerRequest struct {
+	Lease   LeaseID  `json:"lease"`
+	Name    string   `json:"name,omitempty" doc:"By default the lease's owner"`
+	Caps    []string `json:"caps,omitempty"`
+	Slots   int      `json:"slots,omitempty" doc:"Attempts at once; 1 by default"`
+	Variant string   `json:"variant,omitempty" doc:"Take only replays, and the share of tasks that the rules give this variant"`
+	Drain   bool     `json:"drain,omitempty" doc:"Take no more tasks"`
+}
+
+// Worker is a lease that takes tasks.
+type Worker struct {
+	Name     string    `json:"name"`
+	Lease    LeaseID   `json:"lease"`
+	Node     string    `json:"node"`
+	Caps     []string  `json:"caps"`
+	Slots    int       `json:"slots"`
+	Variant  string    `json:"variant,omitempty"`
+	Draining bool      `json:"draining,omitempty"`
+	Away     bool      `json:"away,omitempty" doc:"It is not asking for tasks"`
+	Running  []TaskID  `json:"running"`
+	Breakers []Breaker `json:"breakers" doc:"One for each capability, and one for tasks that need none once such a task has failed"`
+	Done     int       `json:"done"`
+	Failed   int       `json:"failed"`
+	Since    time.Time `json:"since"`
+}
+
+// BreakerState says whether a worker is given tasks of one capability.
+type BreakerState string
+
+// The states of a breaker.
+const (
+	BreakerClosed   BreakerState = "closed"    // it is
+	BreakerOpen     BreakerState = "open"      // it has failed too often, and rests
+	BreakerHalfOpen BreakerState = "half-open" // one task probes whether it has recovered
+)
+
+// Breaker is one worker's health at one capability.
+type Breaker struct {
+	Cap      string       `json:"cap" doc:"Empty for tasks that need none"`
+	State    BreakerState `json:"state" enum:"closed,open,half-open"`
+	Failures int          `json:"failures" doc:"In a row"`
+}
+
+// VariantFigures sums up the attempts at one capability by the workers of one variant.
+type VariantFigures struct {
+	Cap        string  `json:"cap"`
+	Variant    string  `json:"variant" doc:"Empty for workers that have none"`
+	Share      float64 `json:"share" doc:"Of the capability's tasks, by the rules in force"`
+	Attempts   int     `json:"attempts" doc:"That ended, other than lost or cancelled"`
+	Done       int     `json:"done"`
+	MeanMillis int64   `json:"mean_ms"`
+	MeanSpent  Amount  `json:"mean_spent"`
+}
+
+// NextRequest asks for one task. The same Idempotency-Key gives the same attempt.
+type NextRequest struct {
+	Lease      LeaseID `json:"lease"`
+	WaitMillis int64   `json:"wait_ms,omitempty"`
+}
+
+// TakeRequest asks for all of a worker's attempts that it does not know of yet, so a
+// lost reply loses nothing. A worker makes one such call at a time.
+type TakeRequest struct {
+	Lease      LeaseID `json:"lease"`
+	Holding    []Fence `json:"holding,omitempty" doc:"Its attempts, but for those whose finish was answered and those it was told to stop"`
+	WaitMillis int64   `json:"wait_ms,omitempty"`
+}
+
+// TakeReply is empty if the wait ran out.
+type TakeReply struct {
+	Start []Assignment `json:"start"`
+	Stop  []Stop       `json:"stop"`
+}
+
+// Assignment is an attempt, as its worker gets it.
+type Assignment struct {
+	ID                 TaskID   `json:"id"`
+	Payload            string   `json:"payload"`
+	Encoding           Encoding `json:"encoding,omitempty" enum:"base64" doc:"Of the payload"`
+	Fence              Fence    `json:"fence"`
+	Checkpoint         string   `json:"checkpoint"`
+	CheckpointEncoding Encoding `json:"checkpoint_encoding,omitempty" enum:"base64"`
+	Traceparent        string   `json:"traceparent"`
+	Lease              LeaseID  `json:"lease" doc:"The attempt's own, which holds the task's locks and is renewed with the worker's"`
+	Attempt            int      `json:"attempt" doc:"From 1"`
+	TimeoutMillis      int64    `json:"timeout_ms"`
+	Needs              []string `json:"needs,omitempty" doc:"The task's own, or a fallback"`
+	Locks              []string `json:"lock,omitempty"`
+	Replay             bool     `json:"replay,omitempty" doc:"It is a trial, whose result nothing will use"`
+}
+
+// Stop is an attempt that is no longer renewed. Its worker stops it, then finishes
+// it with any outcome, which lets its locks and its task pass on at once.
+type Stop struct {
+	ID     TaskID `json:"id"`
+	Fence  Fence  `json:"fence"`
+	Reason string `json:"reason"`
+}
+
+// FinishRequest ends an attempt.
+type FinishRequest struct {
+	Fence    Fence    `json:"fence"`
+	Outcome  Outcome  `json:"outcome" doc:"done, retry, fatal or later"`
+	Result   string   `json:"result,omitempty"`
+	Encoding Encoding `json:"encoding,omitempty" enum:"base64"`
+	Error    string   `json:"error,omitempty" doc:"What went wrong, in a line"`
+	Stderr   string   `json:"stderr,omitempty" doc:"Only its end is kept"`
+}
+
+// CheckpointRequest saves what the task's next attempt starts from.
+type CheckpointRequest struct {
+	Data     string   `json:"data"`
+	Encoding Encoding `json:"encoding,omitempty" enum:"base64"`
+	Caller
+}
+
+// SpendRequest charges the task's budget. Spending 0 is just a sign of life.
+type SpendRequest struct {
+	Amount Amount            `json:"amount"`
+	Labels map[string]string `json:"labels,omitempty" doc:"Kept with the attempt, such as the model"`
+	Caller
+}
+
+// SpendReply says where the task stands.
+type SpendReply struct {
+	Spent Amount  `json:"spent" doc:"By the task and its subtasks"`
+	Left  *Amount `json:"left,omitempty" doc:"Absent if no budget covers the task"`
+}
