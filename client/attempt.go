@@ -139,6 +139,7 @@ func (c *Client) prepare(ctx context.Context, target *node, r request) (*http.Re
 	if r.key != "" {
 		header.Set(api.HeaderIdempotencyKey, r.key)
 	}
+	setTraceparent(ctx, header)
 	c.nodes.describe(header)
 	return outgoing, nil
 }

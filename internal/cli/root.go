@@ -111,7 +111,7 @@ func Main(args []string) int {
 		started = err == nil
 		return err
 	}
-	cmd, err := root.ExecuteC()
+	cmd, err := root.ExecuteContextC(client.WithTraceparent(context.Background(), os.Getenv("TRACEPARENT")))
 	if err == nil {
 		return 0
 	}
