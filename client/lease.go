@@ -35,6 +35,7 @@ type Lease struct {
 	ttl      time.Duration
 	lastSent atomic.Pointer[time.Time] // when the last successful renewal was sent
 	renewed  chan struct{}
+	worker   atomic.Pointer[shift] // nil unless the lease is a worker's
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 }
@@ -53,7 +54,9 @@ func (c *Client) NewLease(ctx context.Context, options LeaseOptions) (*Lease, er
 		}
 		lease := &Lease{client: c, id: reply.ID, ttl: ttl, renewed: make(chan struct{}, 1)}
 		if time.Since(sent) > lease.renewEvery() { // a slow start must not use up the lease
-			sent, err = lease.renew(ctx)
+			var renewed renewal
+			renewed, err = lease.renew(ctx)
+			sent = renewed.sent
 		}
 		if errors.Is(err, api.CodeLost) || err == nil && time.Since(sent) > ttl/2 {
 			continue
@@ -91,10 +94,12 @@ func (l *Lease) Close(ctx context.Context) error {
 
 // EndLease ends a lease by its ID. One that is already over is no error.
 func (c *Client) EndLease(ctx context.Context, id api.LeaseID) error {
-	if err := c.send(ctx, write(http.MethodDelete, leasePath(id), nil)); !errors.Is(err, api.CodeLost) {
+	if err := c.send(ctx, leaseEnding(id)); !errors.Is(err, api.CodeLost) {
 		return err
 	}
 	return nil
 }
 
 func leasePath(id api.LeaseID) string { return "/v1/leases/" + url.PathEscape(string(id)) }
+
+func leaseEnding(id api.LeaseID) request { return write(http.MethodDelete, leasePath(id), nil) }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"meshd/api"
@@ -121,7 +120,7 @@ func (k *Lock) Release(ctx context.Context) error {
 	k.cancel(errReleased)
 	if k.ownsLease {
 		k.lease.cancel(errLeaseClosed)
-		return k.lease.client.send(ctx, write(http.MethodDelete, leasePath(k.lease.id), nil))
+		return k.lease.client.send(ctx, leaseEnding(k.lease.id))
 	}
 	return k.lease.insist(ctx, post("/v1/locks/release", api.ReleaseRequest{Lease: k.lease.id, Fence: k.fence}))
 }

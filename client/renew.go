@@ -26,13 +26,16 @@ func (l *Lease) keepAlive() {
 	})
 	defer alarm.Stop()
 	for pause.For(l.ctx, l.renewEvery()-time.Since(*l.lastSent.Load()), nil) == nil {
-		sent, err := l.renew(l.ctx)
+		renewed, err := l.renew(l.ctx)
 		switch {
 		case errors.Is(err, api.CodeLost):
 			l.cancel(err)
 		case err == nil && alarm.Stop():
-			l.lastSent.Store(&sent)
+			l.lastSent.Store(&renewed.sent)
 			alarm.Reset(l.untilUnsafe())
+			if worker := l.worker.Load(); worker != nil {
+				worker.renewed(l.Deadline(), renewed.stop)
+			}
 			select {
 			case l.renewed <- struct{}{}:
 			default:
@@ -41,13 +44,18 @@ func (l *Lease) keepAlive() {
 	}
 }
 
-// renew returns when the attempt that succeeded was sent: the mesh counts the TTL
-// from some moment after that. A slow attempt is not abandoned but raced against
-// the next node, since a short lease has no time to find out which is at fault.
-func (l *Lease) renew(ctx context.Context) (time.Time, error) {
+// renewal is one that has succeeded.
+type renewal struct {
+	sent time.Time  // the mesh counts the TTL from some moment after this
+	stop []api.Stop // a worker's attempts that it does not cover
+}
+
+// renew does not abandon a slow attempt but races it against the next node, since
+// a short lease has no time to find out which is at fault.
+func (l *Lease) renew(ctx context.Context) (renewal, error) {
 	type result struct {
+		renewal
 		target *node
-		sent   time.Time
 		err    error
 	}
 	ctx, cancel := context.WithTimeout(ctx, limits.Patience)
@@ -55,9 +63,9 @@ func (l *Lease) renew(ctx context.Context) (time.Time, error) {
 	results := make(chan result)
 	try := func(target *node) {
 		sent := time.Now()
-		_, err := attempt[api.RenewReply](ctx, l.client, target, request{method: http.MethodPost, path: leasePath(l.id) + "/renew"})
+		reply, err := attempt[api.RenewReply](ctx, l.client, target, request{method: http.MethodPost, path: leasePath(l.id) + "/renew"})
 		select {
-		case results <- result{target, sent, err}:
+		case results <- result{renewal{sent, reply.Stop}, target, err}:
 		case <-ctx.Done():
 		}
 	}
@@ -75,13 +83,13 @@ func (l *Lease) renew(ctx context.Context) (time.Time, error) {
 			next.Reset(min(l.ttl/10, time.Second))
 		case r := <-results:
 			if r.err == nil || errors.Is(r.err, api.CodeLost) {
-				return r.sent, r.err
+				return r.renewal, r.err
 			}
 			if r.target == latest {
 				next.Reset(min(l.ttl/10, backoff.Next()))
 			}
 		case <-ctx.Done():
-			return time.Time{}, api.Errorf(api.CodeUnavailable, "lease %s: no node with a quorum answers; see `meshd members`", l.id)
+			return renewal{}, api.Errorf(api.CodeUnavailable, "lease %s: no node with a quorum answers; see `meshd members`", l.id)
 		}
 	}
 }
