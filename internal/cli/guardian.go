@@ -13,7 +13,7 @@ import (
 func newGuardianCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    guardian.Subcommand,
-		Short:  "Watch over the command of a lock; started by meshd itself",
+		Short:  "Watch over the command of a lock or a worker; started by meshd itself",
 		Hidden: true,
 		RunE:   func(_ *cobra.Command, args []string) error { return guardian.Serve(args, endGuardedLease) },
 	}

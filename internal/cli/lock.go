@@ -83,7 +83,7 @@ func newLockCommand(g *globals) *cobra.Command {
 }
 
 func (f *lockFlags) check(cmd *cobra.Command, args []string) error {
-	dash, ttl := cmd.ArgsLenAtDash(), time.Duration(f.ttl)
+	dash := cmd.ArgsLenAtDash()
 	var problem string
 	switch {
 	case len(args) == 0 || dash == 0:
@@ -96,12 +96,17 @@ func (f *lockFlags) check(cmd *cobra.Command, args []string) error {
 		problem = "--slots must be 1 or more"
 	case f.busyCode < 0 || f.busyCode > 255:
 		problem = fmt.Sprintf("-E %d is not an exit code: give 0 to 255", f.busyCode)
-	case ttl < limits.MinTTL || ttl > limits.MaxTTL:
-		problem = fmt.Sprintf("--ttl %v is out of range: give %v to %.0fh", ttl, limits.MinTTL, limits.MaxTTL.Hours())
 	default:
-		return nil
+		return checkTTLFlag(f.ttl)
 	}
 	return api.Errorf(api.CodeInvalid, "%s", problem)
+}
+
+func checkTTLFlag(flag durationFlag) error {
+	if ttl := time.Duration(flag); ttl < limits.MinTTL || ttl > limits.MaxTTL {
+		return api.Errorf(api.CodeInvalid, "--ttl %v is out of range: give %v to %.0fh", ttl, limits.MinTTL, limits.MaxTTL.Hours())
+	}
+	return nil
 }
 
 func (f *lockFlags) request(cmd *cobra.Command, args []string) (lockRequest, error) {

@@ -83,6 +83,7 @@ func newRootCommand() *cobra.Command {
 		newEventsCommand(g),
 		newSolveCommand(g),
 		newPlaceCommand(g),
+		newWorkCommand(g),
 		newGuardianCommand(),
 	)
 	return root

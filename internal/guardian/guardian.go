@@ -38,6 +38,9 @@ var ErrDied = errors.New("the guardian process died, so the command was killed")
 type Lease struct {
 	ID    string
 	Addrs []string
+	// HolderReports: a holder that has had the command stopped tells the mesh why,
+	// which it cannot do once the lease has ended. The guardian leaves it that chance.
+	HolderReports bool
 }
 
 // Hold is a lease that somebody keeps renewing.

@@ -83,6 +83,8 @@ type server struct {
 	orders  <-chan order
 	reports *os.File
 	lease   *Lease // nil until the holder has one
+	// leftToHolder: the command was stopped by a holder that has a report to make.
+	leftToHolder bool
 }
 
 // serve returns when the lease is the guardian's to end.
@@ -100,7 +102,7 @@ func (s *server) serve() {
 				continue
 			}
 			send(s.reports, report{Ended: &result})
-			if result.Lost {
+			if result.Lost && !s.leftToHolder {
 				return
 			}
 		}
@@ -214,6 +216,7 @@ func (w *watch) obey(next order) {
 	case next.Signal != 0:
 		w.family.signalCommand(next.Signal)
 	case next.Revoke:
+		w.leftToHolder = w.lease != nil && w.lease.HolderReports
 		w.lose()
 		w.terminateWithGrace()
 	}
