@@ -1,24 +1,18 @@
 package cli
 
 import (
-	"errors"
-	"strings"
 	"time"
+
+	"meshd/internal/yamldoc"
 )
 
 // durationFlag reads 1.5s, 2m, or a bare number of seconds.
 type durationFlag time.Duration
 
 func (d *durationFlag) Set(text string) error {
-	if strings.Trim(text, "0123456789.") == "" {
-		text += "s"
-	}
-	parsed, err := time.ParseDuration(text)
-	if err != nil || parsed < 0 {
-		return errors.New("write a duration such as 1.5s, 2m or a number of seconds")
-	}
+	parsed, err := yamldoc.ParseDuration(text)
 	*d = durationFlag(parsed)
-	return nil
+	return err
 }
 
 func (d *durationFlag) String() string {

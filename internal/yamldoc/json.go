@@ -17,10 +17,10 @@ type jsonReader struct {
 	counted, line int
 }
 
-func parseJSON(text string) *Node {
-	r := jsonReader{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: 1}
+func newJSONReader(text string) *jsonReader {
+	r := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: 1}
 	r.UseNumber()
-	return r.value()
+	return r
 }
 
 func (r *jsonReader) value() *Node {

@@ -31,7 +31,7 @@ var libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 func Parse(name, text string) (d *Document, root *Node) {
 	d = &Document{name: name}
 	if json.Valid([]byte(text)) {
-		return d, d.Resolve(parseJSON(text))
+		return d, d.Resolve(newJSONReader(text).value())
 	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); d.err == nil; {
 		var doc Node
@@ -89,6 +89,12 @@ func (d *Document) IsList(n *Node) bool {
 	return n != nil && n.Kind == yaml.SequenceNode
 }
 
+// IsMapping reports whether a value is a mapping.
+func (d *Document) IsMapping(n *Node) bool {
+	n = d.Resolve(n)
+	return n != nil && n.Kind == yaml.MappingNode
+}
+
 // Entry is one key of a mapping, and its value.
 type Entry struct {
 	Key   string
@@ -97,7 +103,9 @@ type Entry struct {
 }
 
 // Entries returns a mapping in the file's order.
-func (d *Document) Entries(n *Node, what string) []Entry {
+func (d *Document) Entries(n *Node, what string) []Entry { return d.entries(n, what, d.Text) }
+
+func (d *Document) entries(n *Node, what string, readKey func(n *Node, what string) string) []Entry {
 	if n = d.Resolve(n); n == nil {
 		return nil
 	}
@@ -111,7 +119,7 @@ func (d *Document) Entries(n *Node, what string) []Entry {
 		if pair[0].ShortTag() == "!!merge" {
 			return d.merged(n, what)
 		}
-		e := Entry{d.Text(pair[0], "a key of "+what), pair[0].Line, pair[1]}
+		e := Entry{readKey(pair[0], "a key of "+what), pair[0].Line, pair[1]}
 		if line, seen := first[e.Key]; seen {
 			d.Failf(e.Line, "%q is in %s twice; the first is on line %d", e.Key, what, line)
 		}
@@ -141,7 +149,7 @@ func (d *Document) Fields(n *Node, what string, keys ...string) map[string]*Node
 	for _, e := range d.Entries(n, what) {
 		key := strings.ToLower(e.Key)
 		if !slices.Contains(keys, key) {
-			d.Failf(e.Line, "unknown key %q in %s; the keys are %s", e.Key, what, strings.Join(keys, ", "))
+			d.Failf(e.Line, "unknown key %q in %s%s; the keys are %s", e.Key, what, didYouMean(key, keys), strings.Join(keys, ", "))
 		} else if fields[key] != nil {
 			d.Failf(e.Line, "%q is in %s twice", key, what)
 		}
@@ -160,6 +168,14 @@ func (d *Document) List(n *Node, what string) []*Node {
 		return nil
 	}
 	return n.Content
+}
+
+// OneOrMore is List for a place where a single value stands for a list of one.
+func (d *Document) OneOrMore(n *Node) []*Node {
+	if d.Resolve(n) == nil || d.IsList(n) {
+		return d.List(n, "")
+	}
+	return []*Node{n}
 }
 
 // Scalar returns a single value as it was written, or "" if it was left out.

@@ -1,0 +1,47 @@
+package yamldoc
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// ParseRecords is Parse for a file that may also be JSON Lines, or objects one
+// after another as jq prints them. Those come back as a list.
+func ParseRecords(name, text string) (d *Document, root *Node) {
+	d = &Document{name: name}
+	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+	if !utf8.ValidString(text) { // the JSON library would change such bytes silently
+		line := 0
+		for content := range strings.Lines(text) {
+			if line++; !utf8.ValidString(content) {
+				d.Failf(line, "this line is not UTF-8; save the file as UTF-8")
+			}
+		}
+		return d, nil
+	}
+	checker, count := json.NewDecoder(strings.NewReader(text)), 0
+	for ; ; count++ {
+		rest := strings.TrimLeft(text[checker.InputOffset():], " \t\r\n")
+		err := checker.Decode(new(json.RawMessage))
+		if count == 0 && (err != nil || rest[0] != '{') || count == 1 && errors.Is(err, io.EOF) {
+			return Parse(name, text)
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			d.Failf(lineAt(len(text)-len(rest)), "not valid JSON Lines: %v", err)
+			return d, nil
+		}
+	}
+	root = &Node{Kind: yaml.SequenceNode, Line: 1}
+	for r := newJSONReader(text); len(root.Content) < count; {
+		root.Content = append(root.Content, r.value())
+	}
+	return d, root
+}
