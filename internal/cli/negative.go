@@ -16,7 +16,7 @@ var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
 
 func shieldNegatives(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
-	if err != nil || !slices.Contains([]string{"put", "add", "emit"}, cmd.Name()) {
+	if err != nil || !slices.Contains([]string{"put", "add", "emit", "checkpoint", "spend"}, cmd.Name()) {
 		return args
 	}
 	shielded := slices.Clone(args)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strconv"
 	"strings"
@@ -50,9 +52,35 @@ func printTable(out io.Writer, rows [][]string) error {
 	return table.Flush()
 }
 
+// printJSONArray writes an array on one line without holding it all. After an error
+// the array stays open, so that no reader takes a part for the whole.
+func printJSONArray[T any](out io.Writer, values iter.Seq2[T, error]) error {
+	separator := "["
+	for value, err := range values {
+		item := bytes.NewBufferString(separator)
+		if err == nil {
+			err = printJSON(item, value)
+		}
+		if err == nil {
+			_, err = out.Write(bytes.TrimSuffix(item.Bytes(), []byte("\n")))
+		}
+		if err != nil {
+			return err
+		}
+		separator = ","
+	}
+	_, err := fmt.Fprintln(out, strings.TrimPrefix(separator, ",")+"]")
+	return err
+}
+
+func showsOnTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // printBytes keeps every byte, unless a terminal would obey some of them.
 func printBytes(out io.Writer, data []byte) error {
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if showsOnTerminal(out) {
 		var shown strings.Builder
 		for line := range strings.Lines(string(data)) {
 			fmt.Fprintln(&shown, plain(strings.TrimSuffix(line, "\n")))

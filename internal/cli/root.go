@@ -51,7 +51,7 @@ func newRootCommand() *cobra.Command {
 	g := new(globals)
 	root := &cobra.Command{
 		Use:           "meshd",
-		Short:         "Locks, a board and placement for teams of agents, with no server to run",
+		Short:         "Locks, a board and a task queue for teams of agents, with no server to run",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -81,6 +81,9 @@ func newRootCommand() *cobra.Command {
 		newBoardCommand(g),
 		newEmitCommand(g),
 		newEventsCommand(g),
+		newTaskCommand(g),
+		newWorkersCommand(g),
+		newDLQCommand(g),
 		newSolveCommand(g),
 		newPlaceCommand(g),
 		newWorkCommand(g),

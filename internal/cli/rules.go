@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
@@ -25,6 +24,10 @@ Rules bind agents that cooperate. They are not access control: anyone can give a
 		Example: `  meshd rules apply - <<END
   owners: {"./api/**": architect}          # only this --as may lock these
   ranks: ["files/**", "schema", "review"]  # a holder may ask only for a later rank
+  routes:                                  # first match, for tasks added without --needs
+    - {when: '.payload | test("refund")', needs: [billing], priority: 5}
+  variants: {billing: {new-prompt: 10%}}   # the share that workers of a --variant get
+  max_depth: 3                             # levels of subtasks
   END`,
 		Args: cobra.ExactArgs(1),
 		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
@@ -45,7 +48,7 @@ Rules bind agents that cooperate. They are not access control: anyone can give a
 		Args:    cobra.NoArgs,
 		RunE:    g.withClient(g.showRules),
 	}
-	return group("rules", "Say who may lock what, and in which order", apply, show)
+	return group("rules", "Say who may lock what, and where tasks go", apply, show)
 }
 
 func (g *globals) showRules(cmd *cobra.Command, c *client.Client, _ []string) error {
@@ -68,10 +71,10 @@ func readRules(cmd *cobra.Command, path string) (api.Rules, error) {
 	if err != nil {
 		return api.Rules{}, err
 	}
-	return parseRules(name, text, cmd.ErrOrStderr())
+	return parseRules(name, text)
 }
 
-func parseRules(name, text string, warnings io.Writer) (api.Rules, error) {
+func parseRules(name, text string) (api.Rules, error) {
 	doc, root := yamldoc.Parse(name, text)
 	if root == nil { // more often a failed pipe than a wish
 		doc.Failf(1, "the file is empty; write {} to remove all rules")
@@ -84,7 +87,7 @@ func parseRules(name, text string, warnings io.Writer) (api.Rules, error) {
 		}
 		return converted
 	}
-	top := doc.Fields(root, "the file", "owners", "ranks", "routes")
+	top := doc.Fields(root, "the file", "owners", "ranks", "routes", "variants", "max_depth")
 	rules := api.Rules{Owners: map[string]string{}}
 	for _, e := range doc.Entries(top["owners"], "owners") {
 		pattern := convert(e.Line, e.Key)
@@ -96,8 +99,11 @@ func parseRules(name, text string, warnings io.Writer) (api.Rules, error) {
 	for _, item := range doc.List(top["ranks"], "ranks") {
 		rules.Ranks = append(rules.Ranks, convert(item.Line, doc.Text(item, "each of ranks")))
 	}
-	if len(doc.List(top["routes"], "routes")) > 0 {
-		fmt.Fprintln(warnings, "meshd: routes are left out: they are for tasks, which this version does not have")
+	rules.Routes, rules.Variants = readRoutes(doc, top["routes"]), readVariants(doc, top["variants"])
+	if depth := doc.Integer(top["max_depth"], "max_depth"); depth != nil {
+		if rules.MaxDepth = new(int(*depth)); *depth < 0 || *depth > limits.MaxTaskDepth {
+			doc.Failf(top["max_depth"].Line, "max_depth must be from 0 to the limit of %d", limits.MaxTaskDepth)
+		}
 	}
 	return rules, asInvalid(doc.Err())
 }

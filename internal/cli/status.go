@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"meshd/api"
 	"meshd/client"
 )
 
@@ -24,7 +25,7 @@ func newStatusCommand(g *globals) *cobra.Command {
 			if g.json {
 				return printJSON(cmd.OutOrStdout(), status)
 			}
-			return printTable(cmd.OutOrStdout(), [][]string{
+			return printTable(cmd.OutOrStdout(), append([][]string{
 				{"name", status.Name},
 				{"id", status.ID},
 				{"addr", status.Addr},
@@ -35,7 +36,27 @@ func newStatusCommand(g *globals) *cobra.Command {
 				{"lamport", fmt.Sprint(status.Lamport)},
 				{"voters", fmt.Sprint(status.Voters)},
 				{"members", fmt.Sprint(status.Members)},
-			})
+			}, taskCountRows(status.Tasks)...))
 		}),
 	}
+}
+
+func taskCountRows(counts *api.TaskCounts) [][]string {
+	if counts == nil {
+		return nil
+	}
+	rows := [][]string{
+		{"workers", fmt.Sprint(counts.Workers)},
+		{"tasks", fmt.Sprintf("%d running, %d ready, %d blocked", counts.Running, counts.Ready, counts.Blocked)},
+	}
+	trouble := func(name string, count int, meaning string) {
+		if count > 0 {
+			rows = append(rows, []string{name, fmt.Sprint(count, " ", meaning)})
+		}
+	}
+	trouble("unserved", counts.Unserved, "that no live worker can take; see `meshd task list --state ready`")
+	trouble("silent", counts.Silent, "running with no sign of life for long; see `meshd task list --state running`")
+	trouble("throttled", counts.Throttled, "rate-limited again and again; see `meshd events task.throttled`")
+	trouble("dead", counts.Dead, "failed for good; see `meshd dlq list`")
+	return rows
 }

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+)
+
+// insideTask adapts a command that speaks for the running attempt.
+func (g *globals) insideTask(run func(*cobra.Command, *client.Client, []string) error) runFunc {
+	return g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if enclosingTask() == "" {
+			return api.Errorf(api.CodeInvalid, "`%s` works only inside a task, and MESHD_TASK is not set; call it from the command of `meshd work`", cmd.CommandPath())
+		}
+		return run(cmd, c, args)
+	})
+}
+
+func newTaskCheckpointCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "checkpoint DATA",
+		Short:   "Inside a task, save what its next attempt starts from",
+		Long:    "The next attempt finds the data in MESHD_CHECKPOINT. A checkpoint is also a sign of life.",
+		Example: "  meshd task checkpoint page=17\n  meshd task checkpoint - <state.json   # - reads stdin",
+		Args:    cobra.ExactArgs(1),
+		RunE: g.insideTask(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			data, err := readValue(cmd, args[0])
+			if err == nil {
+				err = c.Checkpoint(cmd.Context(), enclosingTask(), enclosingCaller(), data)
+			}
+			if err == nil && g.json {
+				err = printJSON(cmd.OutOrStdout(), api.Empty{})
+			}
+			return err
+		}),
+	}
+}
+
+func newTaskSpendCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "spend N [KEY=VALUE]...",
+		Short: "Inside a task, charge its budget",
+		Long: `Charge the task's budget, and its parents'. Past one of them nothing is charged, and the
+exit code is 77. The pairs are kept with the attempt. Since stdout is the task's result,
+nothing is printed without --json.`,
+		Example: "  meshd task spend 1200 model=small || exit 65\n  meshd task spend 0 --json   # what is left",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: g.insideTask(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			amount, err := api.ParseAmount(args[0])
+			if err != nil {
+				return err
+			}
+			request := api.SpendRequest{Amount: amount, Labels: map[string]string{}, Caller: enclosingCaller()}
+			for _, pair := range args[1:] {
+				key, value, found := strings.Cut(pair, "=")
+				if !found || key == "" {
+					return api.Errorf(api.CodeInvalid, "%.80q is not a pair; write KEY=VALUE, as in model=small", pair)
+				}
+				request.Labels[key] = value
+			}
+			reply, err := c.Spend(cmd.Context(), enclosingTask(), request)
+			if err == nil && g.json {
+				err = printJSON(cmd.OutOrStdout(), reply)
+			}
+			return err
+		}),
+	}
+}
