@@ -2,6 +2,7 @@ package dmutex
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const ownersShown = 20
 type leaseSet struct {
 	has   map[api.LeaseID]bool
 	order []api.LeaseID
+	// outside gives each lease's outside waits, and those of the leases nested in it.
+	outside map[api.LeaseID][]func() []*Request
 }
 
 func (s *leaseSet) add(id api.LeaseID) {
@@ -31,10 +34,9 @@ func (s *leaseSet) add(id api.LeaseID) {
 
 func (s *leaseSet) made(request *Request) bool { return s.has[request.Want.Lease] }
 
-// deadlock returns the refusal for a request that has just been queued, if its
-// lease could now never finish.
-func (t *Table) deadlock(request *Request) *api.Error {
-	own := request.Want.Lease
+// deadlock returns the refusal for a wait that has just begun, if its lease could
+// now never finish.
+func (t *Table) deadlock(own api.LeaseID) *api.Error {
 	// Only those who depend on this lease can be stuck. Cross off whoever can finish.
 	stuck, awaited := t.dependants(own)
 	if !awaited { // the usual case, which must not read the queue ahead
@@ -43,7 +45,7 @@ func (t *Table) deadlock(request *Request) *api.Error {
 	for progress := true; progress; {
 		progress = false
 		for _, id := range stuck.order {
-			if stuck.has[id] && !slices.ContainsFunc(t.waitsOf(id), func(wait *Request) bool { return t.blockedBy(wait, stuck.made) }) {
+			if stuck.has[id] && !t.waitsOnAny(id, stuck) {
 				if id == own {
 					return nil
 				}
@@ -57,12 +59,34 @@ func (t *Table) deadlock(request *Request) *api.Error {
 	return nil
 }
 
-func (t *Table) waitsOf(id api.LeaseID) []*Request {
-	var waits []*Request
-	for _, serial := range t.families[id].waits.Keys() {
-		waits = append(waits, t.request(serial))
+func (t *Table) waitsOnAny(id api.LeaseID, stuck *leaseSet) bool {
+	for range t.hopsFrom(id, stuck) {
+		return true
 	}
-	return waits
+	return false
+}
+
+// hopsFrom yields a lease's edges to those that may be stuck.
+func (t *Table) hopsFrom(id api.LeaseID, stuck *leaseSet) iter.Seq[hop] {
+	return func(yield func(hop) bool) {
+		var waits []*Request
+		for _, serial := range t.families[id].waits.Keys() {
+			waits = append(waits, t.request(serial))
+		}
+		for _, outside := range stuck.outside[id] {
+			waits = append(waits, outside()...)
+		}
+		for _, wait := range waits {
+			if on := wait.awaited; on != nil && stuck.has[on.Lease] && !yield(hop{id, wait, obstacle{request: newcomer(on.Lease, nil)}}) {
+				return
+			}
+			for o := range t.obstacles(wait, stuck.made) {
+				if !yield(hop{id, wait, o}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // dependants returns a lease and all that may wait for it, however indirectly,
@@ -70,6 +94,8 @@ func (t *Table) waitsOf(id api.LeaseID) []*Request {
 func (t *Table) dependants(id api.LeaseID) (found *leaseSet, awaited bool) {
 	found = &leaseSet{has: map[api.LeaseID]bool{}}
 	found.add(id)
+	t.addOutsideWaiters(found)
+	awaited = found.outside != nil
 	seenFrom := map[*line]place{}                    // each line is read once, from the back
 	for next := 0; next < len(found.order); next++ { //nolint:intrange // it grows meanwhile
 		lease := t.lease(found.order[next])
@@ -97,16 +123,14 @@ type hop struct {
 func (t *Table) shortestCycle(start api.LeaseID, stuck *leaseSet) []hop {
 	cameBy := map[api.LeaseID]hop{}
 	for frontier := []api.LeaseID{start}; len(frontier) > 0; frontier = frontier[1:] {
-		for _, wait := range t.waitsOf(frontier[0]) {
-			for o := range t.obstacles(wait, stuck.made) {
-				to := o.request.Want.Lease
-				if _, reached := cameBy[to]; reached {
-					continue
-				}
-				cameBy[to], frontier = hop{frontier[0], wait, o}, append(frontier, to)
-				if t.within(start, to) {
-					return pathTo(to, start, cameBy)
-				}
+		for h := range t.hopsFrom(frontier[0], stuck) {
+			to := h.on.request.Want.Lease
+			if _, reached := cameBy[to]; reached {
+				continue
+			}
+			cameBy[to], frontier = h, append(frontier, to)
+			if t.within(start, to) {
+				return pathTo(to, start, cameBy)
 			}
 		}
 	}
@@ -132,15 +156,7 @@ func (t *Table) describeDeadlock(cycle []hop, stuck *leaseSet) *api.Error {
 			continue
 		}
 		err.Cycle = append(err.Cycle, waiter.Owner)
-		how := "held by"
-		if !h.on.request.Held() {
-			how = "promised to"
-		}
-		wanted := h.wait.Want.Names[slices.IndexFunc(h.wait.Want.Names, func(name string) bool { return glob.Overlap(name, h.on.name) })]
-		if wanted != h.on.name {
-			how = fmt.Sprintf("which overlaps %q, %s", h.on.name, how)
-		}
-		step := fmt.Sprintf("%s waits for %q, %s %s", waiter.title(), wanted, how, holder.title())
+		step := fmt.Sprintf("%s waits for %s %s", waiter.title(), h.describe(), holder.title())
 		if next := cycle[(i+1)%len(cycle)].wait.Want.Lease; next != holder.ID {
 			step += fmt.Sprintf(", which %s is nested in", t.lease(next).title())
 			err.Cycle = append(err.Cycle, holder.Owner)
@@ -161,4 +177,24 @@ func (t *Table) describeDeadlock(cycle []hop, stuck *leaseSet) *api.Error {
 	}
 	err.Message += ". Release what you hold, then ask for all the names at once"
 	return err
+}
+
+// describe is what stands between the waiter's name and the holder's.
+func (h hop) describe() string {
+	outside := h.wait.awaited
+	if outside != nil && outside.Lease != "" {
+		return outside.What + ", which is with"
+	}
+	how := "held by"
+	if !h.on.request.Held() {
+		how = "promised to"
+	}
+	wanted := h.wait.Want.Names[slices.IndexFunc(h.wait.Want.Names, func(name string) bool { return glob.Overlap(name, h.on.name) })]
+	if wanted != h.on.name {
+		how = fmt.Sprintf("which overlaps %q, %s", h.on.name, how)
+	}
+	if outside != nil {
+		return fmt.Sprintf("%s, which needs %q, %s", outside.What, wanted, how)
+	}
+	return fmt.Sprintf("%q, %s", wanted, how)
 }

@@ -1,7 +1,6 @@
 package dmutex
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +23,9 @@ type Lease struct {
 	// locks until its holder ends it or it expires: the holder may still be working.
 	Revoked   string        `msgpack:"r,omitempty"`
 	LastClaim time.Duration `msgpack:"c,omitempty"`
+	// Managed and Heir are as Manage sets them.
+	Managed bool        `msgpack:"m,omitempty"`
+	Heir    api.LeaseID `msgpack:"h,omitempty"`
 }
 
 // family is what hangs on one lease.
@@ -64,7 +66,7 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 	t.counters.LongestTTL = max(t.counters.LongestTTL, ttl)
 	serial := t.nextSerial()
 	lease := &Lease{
-		ID: api.LeaseID(fmt.Sprintf("%x-%08x", serial, salt)), Serial: serial,
+		ID: leaseID(serial, salt), Serial: serial,
 		Owner: owner, TTL: ttl, Deadline: t.now.Elapsed + ttl, Parent: parent,
 	}
 	t.addLease(lease)
@@ -80,6 +82,9 @@ func (t *Table) Renew(id api.LeaseID) (time.Duration, error) {
 	}
 	if isAgent(id) {
 		return 0, api.Errorf(api.CodeInvalid, "lease %q holds only claims; claim again to keep them", id)
+	}
+	if lease.TTL == 0 {
+		return 0, api.Errorf(api.CodeInvalid, "lease %q is the mesh's own, and needs no renewal", id)
 	}
 	renewed := *lease
 	renewed.Deadline = t.now.Elapsed + lease.TTL
@@ -135,7 +140,7 @@ func (t *Table) lineage(id api.LeaseID) []*Lease {
 
 func (t *Table) addLease(lease *Lease) {
 	t.leases.Set(lease.ID, lease)
-	if !isAgent(lease.ID) {
+	if lease.TTL != 0 {
 		t.timers.Set(lease.timer())
 	}
 	t.families[lease.ID] = new(family)
@@ -146,6 +151,7 @@ func (t *Table) addLease(lease *Lease) {
 }
 
 func (t *Table) endLease(lease *Lease, cause Cause) {
+	t.bequeath(lease)
 	own := t.families[lease.ID]
 	for _, serial := range own.requests.Keys() {
 		t.drop(t.request(serial), cause, leaseOver(lease.ID))

@@ -48,6 +48,10 @@ type Request struct {
 	// Covered are the names of a waiting claim that its agent had already. Those
 	// who wait for them wait for that agent, so the claim goes before them.
 	Covered []string `msgpack:"c,omitempty"`
+	// Managed is set if Demand made it, so that no caller waits for its verdict.
+	Managed bool `msgpack:"m,omitempty"`
+
+	awaited *Awaited // set if it only stands for an outside wait
 }
 
 // Held reports whether the request has been granted.
@@ -100,7 +104,7 @@ func (t *Table) enter(request *Request, wait time.Duration) (*Request, error) {
 	// Even a grant can close a cycle, by overtaking someone whom its lease waits for.
 	request.Due = t.now.Elapsed + wait
 	t.add(request)
-	if err := t.deadlock(request); err != nil {
+	if err := t.deadlock(request.Want.Lease); err != nil {
 		t.remove(request)
 		t.record(Deadlocked, request, err)
 		return nil, err

@@ -77,14 +77,13 @@ func (t *Table) SetRules(rules Rules) {
 }
 
 func (t *Table) checkRules(request *Request) error {
-	return cmp.Or(t.checkOwners(request), t.checkRanks(request))
+	return cmp.Or(t.checkOwners(t.lease(request.Want.Lease), request.Want.Names), t.checkRanks(request))
 }
 
 // checkOwners lets a narrower rule carve a part out of a wider one.
-func (t *Table) checkOwners(request *Request) error {
-	asker := t.lease(request.Want.Lease)
+func (t *Table) checkOwners(asker *Lease, names []string) error {
 	for _, rule := range t.rules.Owners {
-		for _, name := range request.Want.Names {
+		for _, name := range names {
 			if rule.Owner == asker.Owner || !glob.Overlap(rule.Pattern, name) {
 				continue
 			}

@@ -59,6 +59,7 @@ type Table struct {
 	timers   *btree.BTreeG[timer]
 	waiting  int
 	bytes    int
+	outside  Outside // nil for none
 
 	unblocked  serialSet              // waiters that may have become grantable
 	idleAgents btree.Set[api.LeaseID] // agents that may have no claim left

@@ -1,0 +1,193 @@
+package tasks
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"meshd/api"
+)
+
+// indexes are derived from the records, and rebuilt from an Image. No map is ranged over.
+type indexes struct {
+	byKey   map[string]Serial
+	byLease map[api.LeaseID]Serial // of a Run or a Hold
+	byFence map[api.Fence]Serial
+	byState map[api.TaskState]*serialSet
+	dead    serialSet                  // the dead letters
+	holding serialSet                  // tasks with a Hold
+	runs    map[api.LeaseID]*serialSet // by worker
+	links   *btree.BTreeG[link]
+	alerts  map[alert]int
+
+	pools           btree.Map[string, *pool]
+	queuedWithLocks int
+
+	waitsOn map[Serial]*btree.Set[string]              // by the first task that they still wait for
+	waitsBy btree.Map[api.LeaseID, *btree.Set[string]] // by lease
+	lent    map[Serial]int                             // waits within a task's attempt
+
+	timers        *btree.BTreeG[timer]
+	prunable      *btree.BTreeG[timer] // by when they ended
+	prunableBytes int
+	bytes         int
+}
+
+type serialSet = btree.Set[Serial]
+
+var unlocked = btree.Options{NoLocks: true}
+
+func newIndexes() indexes {
+	byState := map[api.TaskState]*serialSet{}
+	for _, state := range States {
+		byState[state] = new(serialSet)
+	}
+	return indexes{
+		byKey: map[string]Serial{}, byLease: map[api.LeaseID]Serial{}, byFence: map[api.Fence]Serial{}, byState: byState,
+		runs: map[api.LeaseID]*serialSet{}, alerts: map[alert]int{}, waitsOn: map[Serial]*btree.Set[string]{}, lent: map[Serial]int{},
+		links:    btree.NewBTreeGOptions(link.before, unlocked),
+		timers:   btree.NewBTreeGOptions(timer.before, unlocked),
+		prunable: btree.NewBTreeGOptions(timer.before, unlocked),
+	}
+}
+
+// States lists every state.
+var States = []api.TaskState{api.TaskBlocked, api.TaskReady, api.TaskRunning, api.TaskDone, api.TaskSkipped, api.TaskDead, api.TaskCancelled}
+
+// relation is how one task refers to another.
+type relation uint8
+
+const (
+	comesAfter relation = iota
+	childOf
+	bondedTo
+)
+
+// link lets a task find those that refer to it.
+type link struct {
+	to   Serial
+	how  relation
+	from Serial
+}
+
+func (a link) before(b link) bool {
+	return cmp.Or(cmp.Compare(a.to, b.to), cmp.Compare(a.how, b.how), cmp.Compare(a.from, b.from)) < 0
+}
+
+func (t *Task) links(yield func(link) bool) {
+	for _, id := range t.After {
+		if !yield(link{serialOf(id), comesAfter, t.Serial}) {
+			return
+		}
+	}
+	for _, bond := range t.Bonds {
+		if !yield(link{serialOf(bond.Task), bondedTo, t.Serial}) {
+			return
+		}
+	}
+	if t.Parent != 0 {
+		yield(link{t.Parent, childOf, t.Serial})
+	}
+}
+
+// referrers yields, as they are at that moment, the tasks that refer to one.
+func (t *Table) referrers(to Serial, how relation) iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		t.links.Ascend(link{to: to, how: how}, func(l link) bool { return l.to == to && l.how == how && yield(t.task(l.from)) })
+	}
+}
+
+func (t *Table) insert(task *Task) {
+	t.tasks.Set(task.Serial, task)
+	for l := range task.links {
+		t.links.Set(l)
+	}
+	if task.Spec.Key != "" {
+		t.byKey[task.Spec.Key] = task.Serial
+	}
+	t.index(task)
+}
+
+func (t *Table) delete(task *Task) {
+	t.unindex(task)
+	delete(t.byKey, task.Spec.Key)
+	for l := range task.links {
+		t.links.Delete(l)
+	}
+	t.tasks.Delete(task.Serial)
+}
+
+func (t *Table) index(task *Task) {
+	size := task.bytes()
+	t.bytes += size
+	t.byState[task.State].Insert(task.Serial)
+	t.alerts[task.Alert]++
+	switch {
+	case task.Due != 0:
+		t.timers.Set(timer{at: task.Due, task: task.Serial})
+	case task.queued():
+		t.enqueue(task)
+	case task.over():
+		t.prunable.Set(timer{at: task.Since, task: task.Serial})
+		t.prunableBytes += size
+	}
+	if task.deadLetter() {
+		t.dead.Insert(task.Serial)
+	}
+	if task.Hold != "" {
+		t.byLease[task.Hold] = task.Serial
+		t.holding.Insert(task.Serial)
+	}
+	if run := task.Run; run != nil {
+		t.byLease[run.Lease], t.byFence[run.Fence] = task.Serial, task.Serial
+		enrol(t.runs, run.Worker, task.Serial)
+	}
+}
+
+func (t *Table) unindex(task *Task) {
+	size := task.bytes()
+	t.bytes -= size
+	t.byState[task.State].Delete(task.Serial)
+	t.alerts[task.Alert]--
+	switch {
+	case task.Due != 0:
+		t.timers.Delete(timer{at: task.Due, task: task.Serial})
+	case task.queued():
+		t.dequeue(task)
+	case task.over():
+		t.prunable.Delete(timer{at: task.Since, task: task.Serial})
+		t.prunableBytes -= size
+	}
+	t.dead.Delete(task.Serial)
+	if task.Hold != "" {
+		delete(t.byLease, task.Hold)
+		t.holding.Delete(task.Serial)
+	}
+	if run := task.Run; run != nil {
+		delete(t.byLease, run.Lease)
+		delete(t.byFence, run.Fence)
+		strike(t.runs, run.Worker, task.Serial)
+	}
+}
+
+func enrol[Key comparable, Item cmp.Ordered](sets map[Key]*btree.Set[Item], key Key, item Item) {
+	if sets[key] == nil {
+		sets[key] = new(btree.Set[Item])
+	}
+	sets[key].Insert(item)
+}
+
+func strike[Key comparable, Item cmp.Ordered](sets map[Key]*btree.Set[Item], key Key, item Item) {
+	if sets[key].Delete(item); sets[key].Len() == 0 {
+		delete(sets, key)
+	}
+}
+
+// members copies a set, which may be nil, so that it can change meanwhile.
+func members[Item cmp.Ordered](set *btree.Set[Item]) []Item {
+	if set == nil {
+		return nil
+	}
+	return set.Keys()
+}

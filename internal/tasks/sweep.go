@@ -1,0 +1,123 @@
+package tasks
+
+import (
+	"slices"
+	"time"
+
+	"meshd/internal/limits"
+)
+
+// A sweep looks over the queues for what only waiting brings about: fallbacks, alerts
+// and places in the lock queue. It costs the same however many tasks are queued.
+const (
+	sweepEvery = 500 * time.Millisecond
+	sweptFront = 64   // tasks of each pool
+	sweptMoves = 1024 // to a fallback, from each pool
+)
+
+func (t *Table) scheduleSweep() {
+	if t.marks.Sweep == 0 {
+		t.marks.Sweep = t.now.Elapsed + sweepEvery
+	}
+}
+
+// sweep schedules the next only while time alone could change something.
+func (t *Table) sweep() {
+	t.marks.Sweep = 0
+	for _, serial := range t.holding.Keys() {
+		t.reviewHold(t.task(serial))
+	}
+	for _, p := range t.pools.Values() {
+		crew := t.crew(p.demand)
+		if !anyHealthy(crew, p.needs) {
+			t.evacuate(p, len(crew) > 0)
+		}
+		for _, task := range slices.Collect(t.inOrder(p, sweptFront)) {
+			t.review(task, crew)
+		}
+	}
+}
+
+// waited reports whether a task has been ready for so long, and if not looks again later.
+func (t *Table) waited(task *Task, long time.Duration) bool {
+	if t.now.Elapsed-task.Since < long {
+		t.scheduleSweep()
+		return false
+	}
+	return true
+}
+
+// evacuate moves tasks from a pool with no healthy worker to their first fallback that has one.
+func (t *Table) evacuate(p *pool, staffed bool) {
+	why := "the breaker of every worker is open"
+	if !staffed {
+		why = "no live worker can take it"
+	}
+	var first []*Task
+	p.movable.Scan(func(serial Serial) bool {
+		first = append(first, t.task(serial))
+		return len(first) < sweptMoves
+	})
+	healthy := map[string]bool{}
+	for _, task := range first {
+		for stage := task.Stage + 1; stage <= len(task.Spec.Fallback) && (staffed || t.waited(task, limits.UnservedAfter)); stage++ {
+			d := t.demandAt(task, stage)
+			if _, known := healthy[d.key()]; !known {
+				healthy[d.key()] = anyHealthy(t.crew(d), d.needs)
+			}
+			if healthy[d.key()] {
+				t.fallBack(task, stage, why)
+				break
+			}
+		}
+	}
+}
+
+func (t *Table) review(task *Task, crew []*Worker) {
+	served := t.anyFits(task, crew)
+	switch {
+	case served && task.Alert == unserved:
+		t.change(task, func(next *Task) { next.Alert = "" })
+	case !served && task.Alert != unserved && t.waited(task, limits.UnservedAfter):
+		t.change(task, func(next *Task) { next.Alert = unserved })
+		t.host.Announce(string(unserved), task.event(t.whyUnserved(task)))
+	case served && task.Hold == "" && len(task.Spec.Locks) > 0:
+		t.scheduleSweep()
+		if !t.locksInReach(task) && anyHealthy(crew, task.needs()) && t.waited(task, limits.LockQueueAfter) {
+			t.queueForLocks(task, crew)
+		}
+	}
+}
+
+// queueForLocks keeps a stream of other holders from starving a task. Only one that
+// has a slot to go to queues, or its locks would sit idle.
+func (t *Table) queueForLocks(task *Task, crew []*Worker) {
+	if t.holding.Len() >= sweptFront || !slices.ContainsFunc(crew, func(w *Worker) bool { return t.room(w, task.needs()) > 0 }) {
+		return
+	}
+	hold := t.locks.Manage("task "+task.title(), "", "", task.salt())
+	t.locks.Demand(hold, task.Spec.Locks, "task "+task.title(), limits.MaxWait)
+	t.change(task, func(next *Task) { next.Hold = hold })
+}
+
+// reviewHold lets go of locks that no worker has come for.
+func (t *Table) reviewHold(task *Task) {
+	t.scheduleSweep()
+	request := t.locks.Demanded(task.Hold)
+	switch {
+	case request == nil || !anyHealthy(t.crew(t.demandOf(task)), task.needs()):
+		t.dropHold(task)
+	case !request.Held():
+	case task.HeldAt == 0:
+		t.change(task, func(next *Task) { next.HeldAt = t.now.Elapsed })
+	case t.now.Elapsed-task.HeldAt >= limits.LockReserve:
+		t.dropHold(task)
+	}
+}
+
+func (t *Table) dropHold(task *Task) {
+	if task.Hold != "" {
+		t.change(task, func(next *Task) { next.Hold, next.HeldAt = "", 0 })
+		_ = t.locks.EndLease(task.Hold) // it may be over already
+	}
+}

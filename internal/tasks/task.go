@@ -1,0 +1,215 @@
+package tasks
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"meshd/api"
+	"meshd/dmutex"
+)
+
+// Serial counts tasks from 1. Zero names none.
+type Serial uint64
+
+// idFor salts an ID, so that a mistyped one, or one from another mesh, names no task.
+func idFor(serial Serial, salt uint64) api.TaskID {
+	return api.TaskID(fmt.Sprintf("t%d-%04x", serial, uint16(mix(uint64(serial)^salt)&0xffff)))
+}
+
+func serialOf(id api.TaskID) Serial {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(string(id), "t"), "-")
+	serial, _ := strconv.ParseUint(digits, 10, 64)
+	return Serial(serial)
+}
+
+// mix stands in for chance, which replicas could not agree on. It is SplitMix64's last step.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// Spec is what a task's author chose, other than its links to other tasks.
+type Spec struct {
+	Name     string        `msgpack:"n,omitempty"`
+	Key      string        `msgpack:"k,omitempty"`
+	Payload  []byte        `msgpack:"p,omitempty"`
+	Needs    []string      `msgpack:"c,omitempty"` // sorted
+	Priority int           `msgpack:"y,omitempty"`
+	Locks    []string      `msgpack:"l,omitempty"` // as dmutex.CleanNames returns them
+	Retries  int           `msgpack:"r,omitempty"`
+	Timeout  time.Duration `msgpack:"t,omitempty"`
+	Fallback []string      `msgpack:"f,omitempty"`
+	Budget   *api.Amount   `msgpack:"b,omitempty"`
+}
+
+// Bond is a wish to share a worker with another task, or not to.
+type Bond struct {
+	Task  api.TaskID `msgpack:"t"`
+	Apart bool       `msgpack:"a,omitempty"`
+	Cost  int64      `msgpack:"c"` // or Hard
+}
+
+// Task is never changed once stored, but replaced.
+type Task struct {
+	ID     api.TaskID    `msgpack:"i"`
+	Serial Serial        `msgpack:"s"`
+	Spec   *Spec         `msgpack:"x"`
+	After  []api.TaskID  `msgpack:"af,omitempty"`
+	Bonds  []Bond        `msgpack:"bo,omitempty"`
+	Parent Serial        `msgpack:"pa,omitempty"`
+	Depth  int           `msgpack:"de,omitempty"`
+	Trace  Trace         `msgpack:"tr"`
+	Trial  *Trial        `msgpack:"tl,omitempty"`
+	State  api.TaskState `msgpack:"st"`
+	// Note is why it ended, unless it is done.
+	Note       string `msgpack:"no,omitempty"`
+	Result     []byte `msgpack:"re,omitempty"`
+	Checkpoint []byte `msgpack:"ch,omitempty"`
+
+	Unmet    int `msgpack:"un,omitempty"` // tasks of After that are not done
+	Unblocks int `msgpack:"ub,omitempty"` // tasks that come after it, up to a limit
+	Open     int `msgpack:"op,omitempty"` // children that have not settled
+
+	Run      *Run      `msgpack:"ru,omitempty"` // it outlasts a cancellation until the worker has stopped
+	Attempts []Attempt `msgpack:"at,omitempty"`
+	// Stage counts the fallbacks that it has gone through. The tallies start afresh with each.
+	Stage   int     `msgpack:"sg,omitempty"`
+	Tally   tally   `msgpack:"ta,omitempty"`
+	Alert   alert   `msgpack:"al,omitempty"`
+	Account account `msgpack:"ac,omitempty"`
+	// Hold is a lease that queues for its locks, or has them, while it has no attempt.
+	Hold   api.LeaseID   `msgpack:"ho,omitempty"`
+	HeldAt time.Duration `msgpack:"ha,omitempty"` // when Hold was first seen to have them
+
+	// Due is when time next changes it: for a ready task the end of its backoff, for a
+	// running one its next deadline, for an ended one a second look at pruning it.
+	Due        time.Duration `msgpack:"du,omitempty"`
+	Since      time.Duration `msgpack:"si"` // when it became ready or, once ended, when it ended
+	Dropped    bool          `msgpack:"dr,omitempty"`
+	AddedMilli int64         `msgpack:"ad"`
+	EndedMilli int64         `msgpack:"en,omitempty"`
+}
+
+// Trial marks a replay, or a task that one added. It counts towards nothing.
+type Trial struct {
+	Of      api.TaskID `msgpack:"o,omitempty"`
+	Variant string     `msgpack:"v,omitempty"`
+}
+
+// tally counts the ways in which attempts have gone wrong.
+type tally struct {
+	Failed int `msgpack:"f,omitempty"`
+	Lost   int `msgpack:"l,omitempty"`
+	Later  int `msgpack:"r,omitempty"`
+}
+
+// IsZero lets msgpack leave it out.
+func (t tally) IsZero() bool { return t == tally{} }
+
+// alert is an event that has been raised, and still holds.
+type alert string
+
+const (
+	unserved  alert = "task.unserved"
+	silent    alert = "task.silent"
+	throttled alert = "task.throttled"
+)
+
+// Run is a task's place on a worker. Until the worker takes it, it is only an
+// offer, which can be withdrawn without a trace.
+type Run struct {
+	Worker api.LeaseID `msgpack:"w"`
+	Lease  api.LeaseID `msgpack:"l"`
+	Fence  api.Fence   `msgpack:"f"`
+	Home   string      `msgpack:"h"`
+	Reason string      `msgpack:"r"` // for this worker
+
+	Taken   bool             `msgpack:"t,omitempty"`
+	TakenBy dmutex.RequestID `msgpack:"b"`
+	Began   time.Duration    `msgpack:"s"`
+	Alive   time.Duration    `msgpack:"a,omitempty"` // its last sign of life
+	// Stop is set once its lease is revoked, and is then the outcome whatever the worker says.
+	Stop    api.Outcome `msgpack:"x,omitempty"`
+	StopWhy string      `msgpack:"y,omitempty"`
+}
+
+// Attempt is the record of a Run that was taken.
+type Attempt struct {
+	Number       int         `msgpack:"n"`
+	Worker       string      `msgpack:"w"`
+	WorkerLease  api.LeaseID `msgpack:"l"`
+	Variant      string      `msgpack:"v,omitempty"`
+	Home         string      `msgpack:"h,omitempty"`
+	Reason       string      `msgpack:"r,omitempty"`
+	Fence        api.Fence   `msgpack:"f"`
+	Stage        int         `msgpack:"g,omitempty"`
+	Outcome      api.Outcome `msgpack:"o,omitempty"`
+	Error        string      `msgpack:"e,omitempty"`
+	Stderr       string      `msgpack:"x,omitempty"`
+	Spent        api.Amount  `msgpack:"p,omitempty"`
+	Labels       []Label     `msgpack:"b,omitempty"` // sorted
+	StartedMilli int64       `msgpack:"s"`
+	EndedMilli   int64       `msgpack:"z,omitempty"`
+}
+
+// Label is a pair given with a spend.
+type Label struct {
+	Key   string `msgpack:"k"`
+	Value string `msgpack:"v"`
+}
+
+func (t *Task) needsAt(stage int) []string {
+	if stage == 0 {
+		return t.Spec.Needs
+	}
+	return t.Spec.Fallback[stage-1 : stage]
+}
+
+func (t *Task) needs() []string { return t.needsAt(t.Stage) }
+
+// last returns the zero Attempt if there has been none.
+func (t *Task) last() Attempt {
+	if len(t.Attempts) == 0 {
+		return Attempt{}
+	}
+	return t.Attempts[len(t.Attempts)-1]
+}
+
+// queued reports whether only a worker and its locks keep it from starting.
+func (t *Task) queued() bool { return t.State == api.TaskReady && t.Due == 0 }
+
+func (t *Task) deadLetter() bool { return t.State == api.TaskDead && !t.Dropped }
+
+// over reports whether it has ended and cannot be revived.
+func (t *Task) over() bool { return t.State.Ended() && !t.deadLetter() }
+
+// settled reports whether nothing under it can spend any more.
+func (t *Task) settled() bool { return t.State.Ended() && t.Open == 0 }
+
+const (
+	taskOverheadBytes    = 768
+	attemptOverheadBytes = 320
+	linkOverheadBytes    = 64
+)
+
+func (t *Task) bytes() int {
+	s := t.Spec
+	total := taskOverheadBytes + len(s.Name) + len(s.Key) + len(s.Payload) + len(t.Result) + len(t.Checkpoint) + len(t.Note) +
+		linkOverheadBytes*(len(t.After)+2*len(t.Bonds))
+	for _, names := range [][]string{s.Needs, s.Locks, s.Fallback} {
+		for _, name := range names {
+			total += linkOverheadBytes + len(name)
+		}
+	}
+	for i := range t.Attempts {
+		a := &t.Attempts[i]
+		total += attemptOverheadBytes + len(a.Error) + len(a.Stderr)
+		for _, label := range a.Labels {
+			total += linkOverheadBytes + len(label.Key) + len(label.Value)
+		}
+	}
+	return total
+}

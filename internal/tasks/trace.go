@@ -1,0 +1,52 @@
+package tasks
+
+import (
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"meshd/api"
+)
+
+// SpanID is a W3C span ID. Zero names none.
+type SpanID uint64
+
+func (s SpanID) String() string { return fmt.Sprintf("%016x", uint64(s)) }
+
+// Trace is the trace that something is part of, and the span that caused it.
+type Trace struct {
+	ID     api.TraceID `msgpack:"i"`
+	Parent SpanID      `msgpack:"p,omitempty"`
+}
+
+var traceparent = regexp.MustCompile(`^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$`)
+
+// ParseTraceparent returns the zero Trace for a header that is not valid, which the
+// standard says to ignore.
+func ParseTraceparent(header string) Trace {
+	parts := traceparent.FindStringSubmatch(header)
+	if parts == nil || parts[1] == "ff" || parts[2] == hex.EncodeToString(make([]byte, 16)) {
+		return Trace{}
+	}
+	parent, _ := strconv.ParseUint(parts[3], 16, 64)
+	return Trace{ID: api.TraceID(parts[2]), Parent: SpanID(parent)}
+}
+
+// span names the task's span or, for a number above zero, an attempt's.
+func (t *Task) span(attempt int) SpanID {
+	return SpanID(mix(mix(hashText(string(t.ID)))+uint64(attempt)) | 1) //nolint:gosec // never negative
+}
+
+func (t *Task) traceparent() string {
+	return fmt.Sprintf("00-%s-%v-01", t.Trace.ID, t.span(t.last().Number))
+}
+
+// hashText is FNV-1a, spelt out because it runs for every task and home.
+func hashText(text string) uint64 {
+	hash := uint64(14695981039346656037)
+	for i := range len(text) {
+		hash = (hash ^ uint64(text[i])) * 1099511628211
+	}
+	return hash
+}

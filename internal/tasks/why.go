@@ -1,0 +1,142 @@
+package tasks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"meshd/api"
+)
+
+func (t *Task) title() string {
+	if t.Spec.Name == "" {
+		return string(t.ID)
+	}
+	return fmt.Sprintf("%s (%s)", t.ID, t.Spec.Name)
+}
+
+// why says in a sentence what a task waits for, or why it went where it did.
+func (t *Table) why(task *Task) string {
+	last := task.last()
+	switch task.State {
+	case api.TaskBlocked:
+		return t.whyBlocked(task)
+	case api.TaskReady:
+		return t.whyWaiting(task)
+	case api.TaskRunning:
+		return t.whyRunning(task)
+	case api.TaskDone:
+		return fmt.Sprintf("It was done by %s%s, where it went %s.", last.Worker, task.viaFallback(), last.Reason)
+	default:
+	}
+	if task.deadLetter() {
+		return fmt.Sprintf("It is dead: %s; `meshd dlq retry %s` revives it.", task.Note, task.ID)
+	}
+	return fmt.Sprintf("It is %s: %s.", task.State, task.Note)
+}
+
+func (t *Task) viaFallback() string {
+	if t.Stage == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (degraded, as the fallback %s)", t.needs()[0])
+}
+
+// whyBlocked looks back some way for a dead task, since that is what needs a person.
+func (t *Table) whyBlocked(task *Task) string {
+	const lookBack = 64
+	var first *Task
+	seen := []*Task{task}
+	for next := 0; next < len(seen); next++ { //nolint:intrange // it grows meanwhile
+		for _, id := range seen[next].After {
+			before := t.lookUp(id)
+			switch {
+			case before == nil || before.State == api.TaskDone:
+				continue
+			case before.State == api.TaskDead:
+				return fmt.Sprintf("It is blocked by %s, which is dead; `meshd dlq retry %s` revives that and frees this.", before.title(), id)
+			case len(seen) < lookBack && !slices.Contains(seen, before):
+				seen = append(seen, before)
+			}
+			first = cmp.Or(first, before)
+		}
+	}
+	if task.Unmet > 1 {
+		return fmt.Sprintf("It waits for %s, which is %s, and for %d more.", first.title(), first.State, task.Unmet-1)
+	}
+	return fmt.Sprintf("It waits for %s, which is %s.", first.title(), first.State)
+}
+
+func (t *Table) whyRunning(task *Task) string {
+	last, run := task.last(), task.Run
+	switch {
+	case !run.Taken:
+		return fmt.Sprintf("It has been offered to %s %s.", t.worker(run.Worker).Terms.Name, run.Reason)
+	case run.Stop != "":
+		return fmt.Sprintf("It waits for its attempt on %s to stop, as %s.", last.Worker, run.StopWhy)
+	case t.lent[task.Serial] > 0:
+		return fmt.Sprintf("It runs on %s, and has lent its slot while it waits for other tasks.", last.Worker)
+	case task.Alert == silent:
+		return fmt.Sprintf("It runs on %s, but has given no sign of life for over %v.", last.Worker, task.patience())
+	}
+	return fmt.Sprintf("It runs on %s%s, where it went %s.", last.Worker, task.viaFallback(), last.Reason)
+}
+
+func (t *Table) whyWaiting(task *Task) string {
+	if last := task.last(); task.Due != 0 {
+		return fmt.Sprintf("It rests for up to %v before its next try, since attempt %d on %s %s.",
+			(task.Due - t.now.Elapsed).Round(100*time.Millisecond), last.Number, last.Worker, last.describe())
+	}
+	needs := task.needs()
+	crew := slices.DeleteFunc(t.crew(t.demandOf(task)), func(w *Worker) bool { return t.fit(task, w, nil) == Hard })
+	switch {
+	case len(crew) == 0:
+		return "It waits for a worker: " + t.whyUnserved(task) + "."
+	case t.locks.Closed():
+		return "It waits because the mesh has just been restored, and starts nothing while the old leases run out."
+	case !t.locksInReach(task):
+		return "It waits for its locks: " + t.locks.InTheWay(task.Spec.Locks) + "."
+	case !anyHealthy(crew, needs):
+		return "It waits because the breaker is open on every worker that could take it; see `meshd workers`."
+	case !slices.ContainsFunc(crew, func(w *Worker) bool { return t.room(w, needs) > 0 }):
+		return fmt.Sprintf("It waits for a slot: every worker that could take it is busy (%s).", someNames(crew))
+	}
+	return "It waits for its turn: a slot is free, and the most urgent tasks are being placed."
+}
+
+func someNames(workers []*Worker) string {
+	const shown = 3
+	var names []string
+	for _, worker := range workers[:min(shown, len(workers))] {
+		names = append(names, worker.Terms.Name)
+	}
+	if len(workers) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(workers)-shown))
+	}
+	return strings.Join(names, ", ")
+}
+
+func (t *Table) whyUnserved(task *Task) string {
+	d := t.demandOf(task)
+	for _, worker := range t.crew(d) {
+		if err := t.locks.MayLock(worker.Terms.Name, task.Spec.Locks); err != nil {
+			return err.Error()
+		}
+		return "no live worker would keep its bonds (with, apart) that have no cost"
+	}
+	flags := ""
+	for _, need := range d.needs {
+		flags += " --cap " + need
+	}
+	if d.pinned {
+		flags += " --variant " + d.variant
+	}
+	for _, worker := range t.workers.Values() {
+		if !d.pinned && worker.Terms.Variant != "" && !worker.Terms.Draining && worker.has(d.needs) {
+			return fmt.Sprintf("no live worker can take it, as the rules do not give it to the variant %s; raise that share, or start `meshd work%s -- COMMAND`", worker.Terms.Variant, flags)
+		}
+	}
+	return fmt.Sprintf("no live worker can take it; start one with `meshd work%s -- COMMAND`", flags)
+}
