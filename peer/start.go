@@ -3,12 +3,14 @@ package peer
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"meshd/api"
 	"meshd/clock"
 	"meshd/consensus"
 	"meshd/internal/backup"
 	"meshd/internal/datadir"
+	"meshd/internal/dispatch"
 	"meshd/internal/keeper"
 	"meshd/internal/membership"
 	"meshd/internal/metrics"
@@ -156,10 +158,16 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	n.closers = append(n.closers, backups.Close)
 	keeper := keeper.Start(n.identity.ID, store)
 	n.closers = append(n.closers, keeper.Close)
+	dispatcher := dispatch.Start(dispatch.Config{Self: n.identity.ID, Notary: store, Solver: solver, IsReplica: n.isReplica, Logger: n.config.Logger})
+	n.closers = append(n.closers, dispatcher.Close)
 	n.members.AwaitReady(ctx)
 	n.server.Ready(server.Parts{
 		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper,
 		Metrics: metrics.New(n.transport, n.members, n.machine),
 	})
 	return nil
+}
+
+func (n *Node) isReplica() bool {
+	return slices.Contains(slices.Concat(n.log.Replicas()), n.identity.ID)
 }

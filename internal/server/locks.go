@@ -29,8 +29,7 @@ func (r *routes) registerLocks() {
 		})
 	route(r, operation("renew-lease", http.MethodPost, "/v1/leases/{id}/renew", "Renew a lease; takes effect every time, whatever its key"),
 		func(ctx context.Context, in *leaseInput) (api.RenewReply, error) {
-			ttl, err := r.Store.Renew(ctx, in.ID)
-			return api.RenewReply{TTLMillis: ttl.Milliseconds()}, err
+			return r.Store.Renew(ctx, in.ID)
 		})
 	route(r, operation("end-lease", http.MethodDelete, "/v1/leases/{id}", "End a lease and free its locks"),
 		func(ctx context.Context, in *leaseInput) (api.Empty, error) {

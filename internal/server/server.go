@@ -87,12 +87,13 @@ func Start(t *transport.Transport, token auth.Token, logger *slog.Logger) *Serve
 func (s *Server) Ready(parts Parts) {
 	useOurProblems()
 	config := huma.DefaultConfig("meshd", "1")
-	config.Info.Description = "Locks, a board, events and placement for teams of agents. Any node serves any request."
+	config.Info.Description = "Locks, tasks, a board, events and placement for teams of agents. Any node serves any request."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page loads scripts from outside
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer", Description: "What `meshd token` prints"},
 	}
 	config.Security = []map[string][]string{{"token": {}}}
+	describeAmounts(config.Components.Schemas)
 
 	r := &routes{Parts: parts, mux: http.NewServeMux(), stopping: s.stopping}
 	r.api = humago.New(r.mux, config)
@@ -100,6 +101,8 @@ func (s *Server) Ready(parts Parts) {
 	r.registerNodes()
 	r.registerLocks()
 	r.registerClaims()
+	r.registerTasks()
+	r.registerWorkers()
 	r.registerBoard()
 	r.registerEvents()
 	r.registerOperations()
@@ -150,15 +153,22 @@ func route[Input, Body any](r *routes, operation huma.Operation, handle func(con
 
 // waitingRoute registers an operation that keeps its own time.
 func waitingRoute[Input, Body any](r *routes, operation huma.Operation, handle func(context.Context, *Input) (Body, error)) {
-	operation.DefaultStatus, operation.MaxBodyBytes, operation.BodyReadTimeout = http.StatusOK, limits.RequestBytes, bodyTime
-	huma.Register(r.api, operation, func(ctx context.Context, input *Input) (*reply[Body], error) {
-		began := time.Now()
+	register(r, operation, func(ctx context.Context, input *Input) (*reply[Body], error) {
 		body, err := handle(ctx, input)
+		return &reply[Body]{body}, err
+	})
+}
+
+func register[Input, Output any](r *routes, operation huma.Operation, handle func(context.Context, *Input) (*Output, error)) {
+	operation.DefaultStatus, operation.MaxBodyBytes, operation.BodyReadTimeout = http.StatusOK, limits.RequestBytes, bodyTime
+	huma.Register(r.api, operation, func(ctx context.Context, input *Input) (*Output, error) {
+		began := time.Now()
+		output, err := handle(ctx, input)
 		r.Metrics.Answered(operation.OperationID, began, err)
 		if err != nil {
 			return nil, problemFor(err)
 		}
-		return &reply[Body]{body}, nil
+		return output, nil
 	})
 }
 

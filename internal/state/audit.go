@@ -36,7 +36,7 @@ func (m *Machine) takeAudit() {
 func (m *Machine) watchAudit(index uint64) ([]byte, <-chan struct{}) {
 	m.mu.Lock()
 	audits, applied := m.audits, m.index
-	next := m.nextEntry()
+	next := m.watch.on(anyEntry)
 	m.mu.Unlock()
 	if applied < index {
 		return nil, next

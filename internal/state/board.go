@@ -13,7 +13,7 @@ type txn struct {
 }
 
 func (m *Machine) commit(c *txn) outcome {
-	if c.Fence != 0 && m.locks.Grant(c.Fence) == nil {
+	if c.Fence != 0 && m.locks.Grant(c.Fence) == nil && !m.tasks.Holds(c.Fence) {
 		return failure(api.Errorf(api.CodeLost, "the lock with fence %d is no longer held, so nothing was written; take the lock again", c.Fence))
 	}
 	if slices.ContainsFunc(c.Ops, func(op board.Op) bool { return op.Kind == api.OpPut || op.Kind == api.OpAdd }) {

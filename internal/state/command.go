@@ -10,12 +10,13 @@ import (
 	"meshd/api"
 	"meshd/dmutex"
 	"meshd/internal/codec"
+	"meshd/internal/tasks"
 	"meshd/internal/transport"
 )
 
 // commandVersion must rise when a command gains a meaning that an older build
 // would silently ignore. That build then stops instead of diverging.
-const commandVersion = 2
+const commandVersion = 3
 
 // RequestID names a write, so that its retries are recognised.
 type RequestID = dmutex.RequestID
@@ -48,6 +49,10 @@ type command struct {
 	Unclaim  *unclaim      `msgpack:"uc,omitempty"`
 	Rules    *dmutex.Rules `msgpack:"ru,omitempty"`
 
+	// TaskRules go with Rules.
+	TaskRules *tasks.Rules `msgpack:"tr,omitempty"`
+	Tasks     *taskCommand `msgpack:"ta,omitempty"`
+
 	Txn  *txn  `msgpack:"tx,omitempty"`
 	Emit *emit `msgpack:"em,omitempty"`
 
@@ -75,16 +80,21 @@ func fingerprintOf(parts ...[]byte) fingerprint {
 
 // outcome is the result of a command or a query.
 type outcome struct {
-	Err    *api.Error       `msgpack:"e,omitempty"`
-	Lease  api.LeaseID      `msgpack:"l,omitempty"`
-	TTL    time.Duration    `msgpack:"t,omitempty"`
-	Fence  api.Fence        `msgpack:"f,omitempty"`
-	Queued bool             `msgpack:"q,omitempty"`
-	Over   bool             `msgpack:"o,omitempty"` // the grant with this Fence has ended since
-	Node   transport.NodeID `msgpack:"n,omitempty"`
-	Index  uint64           `msgpack:"i,omitempty"`
-	Writes []api.WriteReply `msgpack:"w,omitempty"`
-	Freed  []byte           `msgpack:"r,omitempty"` // JSON of []api.Lock
+	Err     *api.Error       `msgpack:"e,omitempty"`
+	Lease   api.LeaseID      `msgpack:"l,omitempty"`
+	TTL     time.Duration    `msgpack:"t,omitempty"`
+	Fence   api.Fence        `msgpack:"f,omitempty"`
+	Queued  bool             `msgpack:"q,omitempty"`
+	Over    bool             `msgpack:"o,omitempty"` // the grant with this Fence has ended since
+	Node    transport.NodeID `msgpack:"n,omitempty"`
+	Index   uint64           `msgpack:"i,omitempty"`
+	Writes  []api.WriteReply `msgpack:"w,omitempty"`
+	Freed   []byte           `msgpack:"r,omitempty"` // JSON of []api.Lock
+	Reply   []byte           `msgpack:"j,omitempty"` // JSON
+	Stop    []api.Stop       `msgpack:"s,omitempty"`
+	Granted []bool           `msgpack:"g,omitempty"`
+	// Outdated is set if nothing was done, since what the command was made from has changed.
+	Outdated bool `msgpack:"x,omitempty"`
 }
 
 func (o outcome) encode() []byte { return codec.MustMarshal(o) }

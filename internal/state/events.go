@@ -94,7 +94,7 @@ func (m *Machine) readEvents(ctx context.Context, q readEvents) ([]byte, error) 
 	defer timeUp.Stop()
 	for {
 		m.mu.Lock()
-		events, changed := m.journal, m.nextEntry()
+		events, changed := m.journal, m.watch.on(anyEntry)
 		m.mu.Unlock()
 		page, err := events.Read(q.From, q.Filter, q.Limit)
 		if err != nil {

@@ -122,30 +122,36 @@ func (m *Machine) unclaim(c *unclaim) outcome {
 
 func (m *Machine) absorbLockChanges() { m.absorbChangesBy("") }
 
-// absorbChangesBy journals what has happened in the lock table, remembers the
-// requests that have left it, and wakes those who wait for a verdict.
+// absorbChangesBy follows what has happened in the lock table, and what the tasks
+// then do to it.
 func (m *Machine) absorbChangesBy(breaker string) {
-	for _, change := range m.locks.TakeChanges() {
-		if lease := change.Lease; lease != nil {
-			announce(m, leaseTopics[change.Cause], leaseEvent{lease.ID, lease.Owner})
-			continue
-		}
-		m.announceLock(change, breaker)
-		request := change.Request
-		if change.Cause == dmutex.Queued || change.Cause == dmutex.Deadlocked {
-			continue
-		}
-		if change.Cause != dmutex.Granted && m.locks.Find(request.ID) == nil {
-			final := outcome{Err: change.Err}
-			if request.Held() {
-				// A claim that another has taken over is not over for its caller.
-				final = outcome{Fence: request.Fence, Over: change.Cause != dmutex.Superseded}
+	for changes := m.locks.TakeChanges(); len(changes) > 0; changes = m.locks.TakeChanges() {
+		for _, change := range changes {
+			switch lease := change.Lease; {
+			case lease == nil:
+				m.announceLock(change, breaker)
+				m.noteVerdict(change)
+			case !lease.Managed: // its task's events tell of the others
+				announce(m, leaseTopics[change.Cause], leaseEvent{lease.ID, lease.Owner})
 			}
-			m.memory.remember(request.ID, wantFingerprint(request.Want), m.now.Elapsed, final.encode())
-		}
-		if watch, watched := m.requestWatch[request.ID]; watched {
-			close(watch)
-			delete(m.requestWatch, request.ID)
+			m.tasks.Absorb(change)
 		}
 	}
+}
+
+// noteVerdict remembers a request that has left the table, and wakes those who wait for it.
+func (m *Machine) noteVerdict(change dmutex.Change) {
+	request := change.Request
+	if change.Cause == dmutex.Queued || change.Cause == dmutex.Deadlocked || request.Managed {
+		return
+	}
+	if change.Cause != dmutex.Granted && m.locks.Find(request.ID) == nil {
+		final := outcome{Err: change.Err}
+		if request.Held() {
+			// A claim that another has taken over is not over for its caller.
+			final = outcome{Fence: request.Fence, Over: change.Cause != dmutex.Superseded}
+		}
+		m.memory.remember(request.ID, wantFingerprint(request.Want), m.now.Elapsed, final.encode())
+	}
+	m.requestWatch.wake(request.ID)
 }

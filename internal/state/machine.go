@@ -1,10 +1,11 @@
-// Package state is the mesh's one state machine: members, leases and locks, the
+// Package state is the mesh's one state machine: members, leases and locks, tasks, the
 // board, the journal, and the memory of recent requests. Machine applies the log;
 // it reads no clock, draws no random number and lets no map's order show. Store is
 // how a node asks it for things.
 package state
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"meshd/internal/codec"
 	"meshd/internal/journal"
 	"meshd/internal/limits"
+	"meshd/internal/tasks"
 	"meshd/internal/transport"
 )
 
@@ -26,9 +28,12 @@ type Machine struct {
 	replicated
 
 	// Queries that wait for a change watch these; they are not replicated.
-	requestWatch map[RequestID]chan struct{}
+	requestWatch watches[RequestID]
+	workerWatch  watches[api.LeaseID]
+	taskWatch    watches[api.TaskID]
+	watch        watches[subject]
 	memberWatch  chan struct{}
-	entryWatch   chan struct{} // nil while nobody waits
+	homes        homes
 
 	audits []audit
 	origin transport.NodeID // of the command being applied
@@ -41,6 +46,7 @@ type replicated struct {
 	lamport clock.Time // of the latest command
 	members []Member   // in order of joining; replaced, never changed
 	locks   *dmutex.Table
+	tasks   *tasks.Table
 	board   *board.Board
 	journal journal.Journal
 	memory  *memory
@@ -48,11 +54,16 @@ type replicated struct {
 
 // NewMachine returns the state of a mesh with an empty log.
 func NewMachine() *Machine {
-	return &Machine{
+	m := &Machine{
 		replicated:   replicated{locks: dmutex.New(dmutex.Counters{}), board: board.New(), memory: newMemory()},
-		requestWatch: map[RequestID]chan struct{}{},
+		requestWatch: watches[RequestID]{},
+		workerWatch:  watches[api.LeaseID]{},
+		taskWatch:    watches[api.TaskID]{},
+		watch:        watches[subject]{},
 		memberWatch:  make(chan struct{}),
 	}
+	m.tasks = tasks.New(m.locks, taskHost{m})
+	return m
 }
 
 // Apply carries out an entry's commands in order.
@@ -71,10 +82,7 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	defer m.mu.Unlock()
 	m.index, m.now = entry.Index, dmutex.Now{Elapsed: entry.Elapsed, UnixMilli: entry.UnixMilli}
 	m.lamport, m.origin = max(m.lamport, entry.Stamp), entry.Leader
-	m.memory.forgetOld(m.now.Elapsed)
-	m.locks.Advance(m.now)
-	m.absorbLockChanges()
-	m.board.Advance(m.now.Elapsed, m.append)
+	m.advance()
 	results := make([][]byte, len(commands))
 	for i := range commands {
 		m.lamport, m.origin = entry.Commands[i].Stamp, entry.Commands[i].Origin
@@ -84,32 +92,33 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	if slices.ContainsFunc(commands, func(c command) bool { return c.Audit }) {
 		m.takeAudit()
 	}
-	m.wakeEntryWatch()
+	m.spreadTaskNews()
+	m.watch.wake(anyEntry)
 	return results, nil
 }
 
-// nextEntry returns a channel that is closed when the state next changes.
-func (m *Machine) nextEntry() <-chan struct{} {
-	if m.entryWatch == nil {
-		m.entryWatch = make(chan struct{})
+// advance does all that has fallen due.
+func (m *Machine) advance() {
+	m.memory.forgetOld(m.now.Elapsed)
+	wasClosed := m.locks.Closed()
+	m.locks.Advance(m.now)
+	if wasClosed && !m.locks.Closed() {
+		m.watch.wake(placing)
 	}
-	return m.entryWatch
+	m.tasks.SetTime(m.now)
+	m.absorbLockChanges()
+	m.tasks.Advance(m.absorbLockChanges)
+	m.board.Advance(m.now.Elapsed, m.append)
 }
 
-func (m *Machine) wakeEntryWatch() {
-	if m.entryWatch != nil {
-		close(m.entryWatch)
-		m.entryWatch = nil
-	}
-}
-
-// Timer returns mesh time, and the next deadline of a lease, a wait or a key.
+// Timer returns mesh time, and the next deadline of a lease, a wait, a task or a key.
 func (m *Machine) Timer() (now, next time.Duration, pending bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	next, pending = m.locks.NextDeadline()
-	if expiry, expires := m.board.NextDeadline(); expires && (!pending || expiry < next) {
-		next, pending = expiry, true
+	for _, deadline := range []func() (time.Duration, bool){m.locks.NextDeadline, m.tasks.NextDeadline, m.board.NextDeadline} {
+		if at, has := deadline(); has && (!pending || at < next) {
+			next, pending = at, true
+		}
 	}
 	return m.now.Elapsed, next, pending
 }
@@ -125,9 +134,12 @@ func (m *Machine) execute(c *command) []byte {
 	if earlier, known := m.memory.recall(c.Request, c.Fingerprint); known {
 		return earlier
 	}
-	result := m.perform(c).encode()
-	m.memory.remember(c.Request, c.Fingerprint, m.now.Elapsed, result)
-	return result
+	result := m.perform(c)
+	encoded := result.encode()
+	if !result.Outdated {
+		m.memory.remember(c.Request, c.Fingerprint, m.now.Elapsed, encoded)
+	}
+	return encoded
 }
 
 func (m *Machine) perform(c *command) outcome {
@@ -135,8 +147,7 @@ func (m *Machine) perform(c *command) outcome {
 	case c.NewLease != nil:
 		return m.newLease(c.Request, c.NewLease)
 	case c.Renew != "":
-		ttl, err := m.locks.Renew(c.Renew)
-		return outcome{TTL: ttl, Err: asProblem(err)}
+		return m.renew(c.Renew)
 	case c.EndLease != "":
 		return failure(m.locks.EndLease(c.EndLease))
 	case c.Release != nil:
@@ -147,8 +158,11 @@ func (m *Machine) perform(c *command) outcome {
 		return m.unclaim(c.Unclaim)
 	case c.Rules != nil:
 		m.locks.SetRules(*c.Rules)
-		announce(m, "rules.applied", c.Rules.API())
+		m.tasks.SetRules(*cmp.Or(c.TaskRules, new(tasks.Rules)))
+		announce(m, "rules.applied", m.rules())
 		return outcome{}
+	case c.Tasks != nil:
+		return m.performOnTasks(c.Tasks)
 	case c.Txn != nil:
 		return m.commit(c.Txn)
 	case c.Emit != nil:
@@ -162,8 +176,12 @@ func (m *Machine) perform(c *command) outcome {
 	case c.Audit:
 		return outcome{Index: m.index}
 	}
-	return failure(api.Errorf(api.CodeInvalid, "the command asks for nothing"))
+	return failure(errEmptyCommand)
 }
+
+var errEmptyCommand = api.Errorf(api.CodeInvalid, "the command asks for nothing")
+
+func (r *replicated) rules() api.Rules { return r.tasks.Rules().Describe(r.locks.Rules().API()) }
 
 // checkRoom refuses growth past the limit. Whatever frees room is always allowed.
 func (m *Machine) checkRoom() error {
@@ -176,5 +194,5 @@ func (m *Machine) checkRoom() error {
 // bytes leaves out the journal and the memory, which have bounds of their own.
 func (r *replicated) bytes() int {
 	_, onBoard := r.board.Size()
-	return r.locks.Size().Bytes + onBoard
+	return r.locks.Size().Bytes + r.tasks.Bytes() + onBoard
 }

@@ -17,6 +17,7 @@ type query struct {
 	Rules    bool        `msgpack:"r,omitempty"`
 	LeasesOf string      `msgpack:"o,omitempty"`
 	Board    *readBoard  `msgpack:"b,omitempty"`
+	Tasks    *taskQuery  `msgpack:"t,omitempty"`
 	Events   *readEvents `msgpack:"e,omitempty"`
 	// Verdict waits until an acquire is no longer queued.
 	Verdict *RequestID `msgpack:"v,omitempty"`
@@ -35,13 +36,15 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 	}
 	switch {
 	case q.Locks:
-		return answerJSON(m, (*dmutex.Table).Locks)
+		return answerJSON(m, func() []api.Lock { return m.locks.Locks() })
 	case q.Waits:
-		return answerJSON(m, (*dmutex.Table).Waits)
+		return answerJSON(m, func() []api.Wait { return m.locks.Waits() })
 	case q.Rules:
-		return answerJSON(m, func(t *dmutex.Table) api.Rules { return t.Rules().API() })
+		return answerJSON(m, m.rules)
 	case q.LeasesOf != "":
-		return answerJSON(m, func(t *dmutex.Table) []*dmutex.Lease { return t.LeasesOf(q.LeasesOf) })
+		return answerJSON(m, func() []*dmutex.Lease { return m.locks.LeasesOf(q.LeasesOf) })
+	case q.Tasks != nil:
+		return m.queryTasks(ctx, q.Tasks)
 	case q.Board != nil:
 		return codec.Marshal(m.readBoard(*q.Board))
 	case q.Events != nil:
@@ -55,14 +58,23 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 	case q.Gone != "":
 		return await(ctx, func() ([]byte, <-chan struct{}) { return m.watchDeparture(q.Gone) })
 	}
-	return nil, api.Errorf(api.CodeInvalid, "the query asks for nothing that this version knows")
+	return nil, errUnknownQuery
 }
 
+var errUnknownQuery = api.Errorf(api.CodeInvalid, "the query asks for nothing that this version knows")
+
 // answerJSON is for the API's types, which have JSON names only.
-func answerJSON[Answer any](m *Machine, read func(*dmutex.Table) Answer) ([]byte, error) {
+func answerJSON[Answer any](m *Machine, read func() Answer) ([]byte, error) {
+	return answerOrRefuse(m, func() (Answer, error) { return read(), nil })
+}
+
+func answerOrRefuse[Answer any](m *Machine, read func() (Answer, error)) ([]byte, error) {
 	m.mu.RLock()
-	answer := read(m.locks)
+	answer, err := read()
 	m.mu.RUnlock()
+	if err != nil {
+		return nil, err
+	}
 	return json.Marshal(answer)
 }
 
@@ -87,10 +99,7 @@ func (m *Machine) watchRequest(id RequestID) ([]byte, <-chan struct{}) {
 	if request := m.locks.Find(id); request == nil || request.Held() {
 		return m.verdict(id), nil
 	}
-	if m.requestWatch[id] == nil {
-		m.requestWatch[id] = make(chan struct{})
-	}
-	return nil, m.requestWatch[id]
+	return nil, m.requestWatch.on(id)
 }
 
 func (m *Machine) watchDeparture(id transport.NodeID) ([]byte, <-chan struct{}) {

@@ -29,6 +29,7 @@ func (m *Machine) Refound(wall time.Time, openAtOnce bool) time.Duration {
 	m.index, m.members, m.locks, m.memory = 0, nil, dmutex.New(counters), newMemory()
 	m.locks.SetRules(rules)
 	m.journal.Last = api.EventIndex(leap(uint64(m.journal.Last)))
+	m.tasks.Refound(m.locks)
 	announce(m, "mesh.refounded", api.Empty{})
 	return closedFor
 }

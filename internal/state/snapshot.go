@@ -15,12 +15,13 @@ import (
 	"meshd/internal/board"
 	"meshd/internal/codec"
 	"meshd/internal/journal"
+	"meshd/internal/tasks"
 )
 
 // A snapshot is a run of items, each after its length: a header, the state in an
 // order that all replicas share, and an end mark. Equal states give equal bytes.
 const (
-	snapshotVersion = 2
+	snapshotVersion = 3
 	maxItemBytes    = 16 << 20
 )
 
@@ -30,6 +31,7 @@ type item struct {
 	Member  *Member         `msgpack:"m,omitempty"`
 	Lease   *dmutex.Lease   `msgpack:"l,omitempty"`
 	Request *dmutex.Request `msgpack:"r,omitempty"`
+	Tasks   *tasks.Record   `msgpack:"t,omitempty"`
 	Record  *record         `msgpack:"d,omitempty"`
 	Entry   *board.Entry    `msgpack:"b,omitempty"`
 	Event   *journal.Event  `msgpack:"e,omitempty"`
@@ -44,6 +46,7 @@ type header struct {
 	Lamport   clock.Time      `msgpack:"l"`
 	Locks     dmutex.Counters `msgpack:"c"`
 	Rules     dmutex.Rules    `msgpack:"r"`
+	Tasks     tasks.Marks     `msgpack:"t"`
 	Journal   journal.Marks   `msgpack:"j"`
 }
 
@@ -52,6 +55,7 @@ type image struct {
 	header  header
 	members []Member
 	locks   dmutex.Image
+	tasks   iter.Seq[tasks.Record]
 	records []record
 	entries iter.Seq2[string, *board.Entry]
 	journal journal.Journal
@@ -66,12 +70,13 @@ func (m *Machine) Snapshot() func(io.Writer) error {
 
 func (r *replicated) image() image {
 	locks := r.locks.Image()
+	taskMarks, taskRecords := r.tasks.Image()
 	return image{
 		header: header{
 			Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Lamport: r.lamport,
-			Locks: locks.Counters, Rules: locks.Rules, Journal: r.journal.Marks,
+			Locks: locks.Counters, Rules: locks.Rules, Tasks: taskMarks, Journal: r.journal.Marks,
 		},
-		members: r.members, locks: locks, records: r.memory.records, entries: r.board.Image(), journal: r.journal,
+		members: r.members, locks: locks, tasks: taskRecords, records: r.memory.records, entries: r.board.Image(), journal: r.journal,
 	}
 }
 
@@ -92,6 +97,9 @@ func (i image) write(to io.Writer) error {
 	for _, request := range i.locks.Requests() {
 		put(item{Request: request})
 	}
+	for record := range i.tasks {
+		put(item{Tasks: &record})
+	}
 	for at := range i.records {
 		put(item{Record: &i.records[at]})
 	}
@@ -108,23 +116,22 @@ func (i image) write(to io.Writer) error {
 // Restore replaces the state with a snapshot's, or leaves it alone if that is
 // not whole.
 func (m *Machine) Restore(snapshot io.Reader) error {
-	restored, err := readSnapshot(bufio.NewReader(snapshot))
+	restored, err := readSnapshot(bufio.NewReader(snapshot), taskHost{m})
 	if err != nil {
 		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.replicated = restored
-	for _, watch := range m.requestWatch {
-		close(watch)
-	}
-	clear(m.requestWatch)
+	m.requestWatch.wakeAll()
+	m.workerWatch.wakeAll()
+	m.taskWatch.wakeAll()
+	m.watch.wakeAll()
 	m.wakeMemberWatch()
-	m.wakeEntryWatch()
 	return nil
 }
 
-func readSnapshot(in *bufio.Reader) (r replicated, err error) {
+func readSnapshot(in *bufio.Reader, host tasks.Host) (r replicated, err error) {
 	first, err := readItem(in)
 	if err != nil {
 		return r, err
@@ -140,6 +147,7 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 	r.board, r.journal.Marks = board.New(), head.Journal
 	var leases []*dmutex.Lease
 	var requests []*dmutex.Request
+	var taskRecords []tasks.Record
 	for {
 		next, err := readItem(in)
 		switch {
@@ -151,6 +159,8 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 			leases = append(leases, next.Lease)
 		case next.Request != nil:
 			requests = append(requests, next.Request)
+		case next.Tasks != nil:
+			taskRecords = append(taskRecords, *next.Tasks)
 		case next.Record != nil:
 			r.memory.remember(next.Record.ID, next.Record.Fingerprint, next.Record.At, next.Record.Outcome)
 		case next.Entry != nil:
@@ -160,6 +170,7 @@ func readSnapshot(in *bufio.Reader) (r replicated, err error) {
 		case next.End:
 			if r.locks, err = dmutex.FromImage(head.Locks, leases, requests); err == nil {
 				r.locks.SetRules(head.Rules)
+				r.tasks, err = tasks.FromImage(r.locks, host, r.now, head.Tasks, taskRecords)
 			}
 			return r, err
 		default:

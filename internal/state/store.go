@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"meshd/api"
@@ -21,10 +22,17 @@ type Log interface {
 
 // Store checks requests and turns them into commands and queries. Each call
 // looks for a quorum until its context ends.
-type Store struct{ log Log }
+type Store struct {
+	log    Log
+	router atomic.Pointer[router]
+}
 
 // NewStore returns a store on a log.
-func NewStore(log Log) *Store { return &Store{log: log} }
+func NewStore(log Log) *Store {
+	s := &Store{log: log}
+	s.router.Store(new(router))
+	return s
+}
 
 // propose runs a command that is harmless to repeat, or that recognises its own repeats.
 func (s *Store) propose(ctx context.Context, c command) (outcome, error) {
@@ -38,8 +46,15 @@ func (s *Store) proposeOnce(ctx context.Context, id RequestID, c command) (outco
 	return s.propose(ctx, c)
 }
 
-func readJSON[Answer any](ctx context.Context, s *Store, q query) (answer Answer, err error) {
-	encoded, err := s.log.Read(ctx, codec.MustMarshal(q))
+func readJSON[Answer any](ctx context.Context, s *Store, q query) (Answer, error) {
+	return decodeJSON[Answer](s.log.Read(ctx, codec.MustMarshal(q)))
+}
+
+func watchJSON[Answer any](ctx context.Context, s *Store, q query) (Answer, error) {
+	return decodeJSON[Answer](s.log.Watch(ctx, codec.MustMarshal(q)))
+}
+
+func decodeJSON[Answer any](encoded []byte, err error) (answer Answer, _ error) {
 	if err == nil {
 		err = json.Unmarshal(encoded, &answer)
 	}

@@ -9,6 +9,7 @@ import (
 	"meshd/api"
 	"meshd/dmutex"
 	"meshd/internal/limits"
+	"meshd/internal/tasks"
 )
 
 // Claim is Acquire for an agent. If keeper is set, the claim ends with that lease.
@@ -66,8 +67,10 @@ func (s *Store) LeasesOf(ctx context.Context, prefix string) ([]dmutex.Lease, er
 // SetRules replaces the rules.
 func (s *Store) SetRules(ctx context.Context, id RequestID, given api.Rules) error {
 	rules, err := dmutex.CleanRules(given)
-	if err == nil {
-		_, err = s.proposeOnce(ctx, id, command{Rules: &rules})
+	taskRules, taskErr := tasks.CleanRules(given)
+	_, routeErr := newRouter(taskRules)
+	if err = cmp.Or(err, taskErr, routeErr); err == nil {
+		_, err = s.proposeOnce(ctx, id, command{Rules: &rules, TaskRules: &taskRules})
 	}
 	return err
 }

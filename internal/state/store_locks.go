@@ -29,14 +29,14 @@ func checkTTL(millis int64) (time.Duration, error) {
 	return time.Duration(millis) * time.Millisecond, nil
 }
 
-// Renew gives a lease a whole TTL, which it returns. It is never answered from
-// memory: a remembered success would outlast the lease.
-func (s *Store) Renew(ctx context.Context, lease api.LeaseID) (time.Duration, error) {
+// Renew gives a lease a whole TTL, and a worker's attempts too. It is never answered
+// from memory: a remembered success would outlast the lease.
+func (s *Store) Renew(ctx context.Context, lease api.LeaseID) (api.RenewReply, error) {
 	if err := checkLease(lease); err != nil {
-		return 0, err
+		return api.RenewReply{}, err
 	}
 	result, err := s.propose(ctx, command{Renew: lease})
-	return result.TTL, err
+	return api.RenewReply{TTLMillis: result.TTL.Milliseconds(), Stop: result.Stop}, err
 }
 
 // EndLease ends a lease and frees its locks.
@@ -70,8 +70,9 @@ func (s *Store) Acquire(ctx context.Context, id RequestID, request api.AcquireRe
 }
 
 func (s *Store) acquire(ctx context.Context, id RequestID, want dmutex.Want, waitMillis int64, patience time.Duration) (_ api.Fence, err error) {
-	if waitMillis < 0 {
-		return 0, api.Errorf(api.CodeInvalid, "wait_ms is negative; 0 means not to wait")
+	wait, err := waitOf(waitMillis)
+	if err != nil {
+		return 0, err
 	}
 	want.Names, err = dmutex.CleanNames(want.Names)
 	if err = cmp.Or(err, checkLease(want.Lease), checkLength("reason", want.Reason, limits.ReasonBytes), want.Check()); err != nil {
@@ -80,7 +81,7 @@ func (s *Store) acquire(ctx context.Context, id RequestID, want dmutex.Want, wai
 	if want.Claim != nil {
 		want.Digest = uint64(wantFingerprint(want))
 	}
-	giveUpAt := time.Now().Add(time.Duration(min(waitMillis, limits.MaxWait.Milliseconds())) * time.Millisecond)
+	giveUpAt := time.Now().Add(wait)
 	ask := func() (outcome, error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

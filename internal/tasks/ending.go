@@ -27,7 +27,7 @@ func (t *Table) markEnded(task *Task, state api.TaskState, note string) *Task {
 		t.settle(task)
 	}
 	t.advanceWaits(task.Serial)
-	t.news.Ended = true
+	t.news.Ended = append(t.news.Ended, task.ID)
 	return task
 }
 

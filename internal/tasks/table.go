@@ -53,7 +53,7 @@ type Table struct {
 type News struct {
 	// Placement is set if the Situation may differ.
 	Placement bool
-	Ended     bool // some task has
+	Ended     []api.TaskID
 	Workers   []api.LeaseID
 }
 

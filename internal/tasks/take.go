@@ -50,6 +50,12 @@ func (t *Table) WorthAsking(ask Ask) bool {
 	return err != nil || worker.Away || len(start)+len(stop) > 0
 }
 
+// Repeats reports whether an ask for one attempt has one already that is still live.
+func (t *Table) Repeats(ask Ask) bool {
+	start, _ := t.due(ask)
+	return len(start) > 0 && start[0].Run.Taken
+}
+
 // Imminent reports whether placement is about to give a worker something.
 func (t *Table) Imminent(lease api.LeaseID) bool {
 	return slices.ContainsFunc(t.Survey().Workers, func(v Vacancy) bool { return v.Lease == lease })

@@ -1,0 +1,78 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"meshd/api"
+	"meshd/internal/expr"
+	"meshd/internal/tasks"
+)
+
+// router is a node's copy of the routes. The machine refuses tasks that were routed
+// by an outdated one, so the copy needs no watching.
+type router struct {
+	version    uint64
+	routes     []tasks.Route
+	conditions []*expr.Program
+}
+
+func newRouter(rules tasks.Rules) (*router, error) {
+	r := &router{version: rules.Version, routes: rules.Routes}
+	for i, route := range rules.Routes {
+		condition, err := expr.Compile(route.When)
+		if err != nil {
+			return nil, api.Errorf(api.CodeInvalid, "routes: route %d: %v", i+1, err)
+		}
+		r.conditions = append(r.conditions, condition)
+	}
+	return r, nil
+}
+
+// match returns the first route whose condition holds, or the zero one. A condition
+// that does not fit the payload's shape does not hold.
+func (r *router) match(spec *tasks.Spec) (tasks.Route, error) {
+	if len(r.routes) == 0 {
+		return tasks.Route{}, nil
+	}
+	parsed, _ := expr.Parse(spec.Payload)
+	input := expr.Object{"payload": string(spec.Payload), "json": parsed, "name": spec.Name, "key": spec.Key}
+	for i, condition := range r.conditions {
+		switch holds, err := condition.Holds(input); {
+		case errors.Is(err, expr.ErrBound):
+			return tasks.Route{}, api.Errorf(api.CodeInvalid, "route %d of the rules: %v; change it, or give the task its needs", i+1, err)
+		case holds:
+			return r.routes[i], nil
+		}
+	}
+	return tasks.Route{}, nil
+}
+
+// route completes the drafts of the tasks that were given no needs.
+func (r *router) route(ctx context.Context, given []api.NewTask, c *addTasks) error {
+	for i, task := range given {
+		if len(task.Needs) > 0 {
+			continue
+		}
+		spec := &c.Batch.Drafts[i].Spec
+		route, err := r.match(spec)
+		if err = cmp.Or(tasks.InTask(i, len(given), err), ctx.Err()); err != nil {
+			return err
+		}
+		spec.Needs, spec.Priority, c.Rules = route.Needs, *cmp.Or(task.Priority, &route.Priority), &r.version
+	}
+	return nil
+}
+
+func (s *Store) refreshRouter(ctx context.Context) error {
+	rules, err := readTasks[tasks.Rules](ctx, s, taskQuery{Rules: true})
+	if err != nil {
+		return err
+	}
+	fresh, err := newRouter(rules)
+	if err == nil {
+		s.router.Store(fresh)
+	}
+	return err
+}
