@@ -29,17 +29,13 @@ type Event struct {
 }
 
 // ownPrefixes are the topics that only meshd writes.
-var ownPrefixes = []string{lockPrefix, leasePrefix, "board.", "member.", "rules.", "mesh.", "task.", "worker.", "flow.", "question."}
+var ownPrefixes = []string{"lock.", "lease.", "board.", "member.", "rules.", "mesh.", "task.", "worker.", "flow.", "question."}
 
-const lockPrefix, leasePrefix = "lock.", "lease."
-
-func isAboutLocks(topic string) bool {
-	return strings.HasPrefix(topic, lockPrefix) || strings.HasPrefix(topic, leasePrefix)
+func hasAnyPrefix(topic string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
 }
 
-func isOwn(topic string) bool {
-	return slices.ContainsFunc(ownPrefixes, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
-}
+func isOwn(topic string) bool { return hasAnyPrefix(topic, ownPrefixes) }
 
 // CheckTopic says why a user may not emit a topic.
 func CheckTopic(topic string) error {
@@ -81,14 +77,26 @@ const eventOverheadBytes = 128
 
 func (e *Event) bytes() int { return eventOverheadBytes + len(e.Topic) + len(e.Key) + len(e.Data) }
 
-// shelf is one retention class: locks and leases, or everything else.
+// shelf is one retention class, so that busy locks and tasks evict nothing else.
 type shelf int
 
 const (
 	general shelf = iota
 	locks
+	work
 	shelfCount
 )
+
+var shelfPrefixes = [shelfCount][]string{locks: {"lock.", "lease."}, work: {"task.", "worker."}}
+
+func shelfOf(topic string) shelf {
+	for s := range shelfCount {
+		if hasAnyPrefix(topic, shelfPrefixes[s]) {
+			return s
+		}
+	}
+	return general
+}
 
 // Marks are what a journal knows besides its events.
 type Marks struct {
@@ -117,10 +125,7 @@ func (j *Journal) Append(event Event) api.EventIndex {
 
 // Keep adds an event that has its index already, such as one that All yielded.
 func (j *Journal) Keep(event *Event) {
-	s := general
-	if isAboutLocks(event.Topic) {
-		s = locks
-	}
+	s := shelfOf(event.Topic)
 	j.events[s], j.bytes[s] = append(j.events[s], event), j.bytes[s]+event.bytes()
 	for len(j.events[s]) > limits.EventsKept || j.bytes[s] > limits.JournalBytes {
 		oldest := j.events[s][0]
@@ -134,16 +139,19 @@ func (j *Journal) Keep(event *Event) {
 }
 
 // All yields the events that are kept, in order.
-func (j *Journal) All(yield func(*Event) bool) { merge(j.events[general], j.events[locks], yield) }
+func (j *Journal) All(yield func(*Event) bool) { merge(j.events, yield) }
 
-func merge(a, b []*Event, yield func(*Event) bool) {
-	for len(a)+len(b) > 0 {
-		if len(a) == 0 || len(b) > 0 && b[0].Index < a[0].Index {
-			a, b = b, a
+func merge(shelves [shelfCount][]*Event, yield func(*Event) bool) {
+	for {
+		var first *[]*Event
+		for s := range shelves {
+			if len(shelves[s]) > 0 && (first == nil || shelves[s][0].Index < (*first)[0].Index) {
+				first = &shelves[s]
+			}
 		}
-		if !yield(a[0]) {
+		if first == nil || !yield((*first)[0]) {
 			return
 		}
-		a = a[1:]
+		*first = (*first)[1:]
 	}
 }

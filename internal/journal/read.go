@@ -25,17 +25,18 @@ func (f Filter) takes(e *Event) bool {
 }
 
 func (f Filter) needs(s shelf) bool {
-	if s == locks {
-		return f.KeyPrefix == "" && (f.Topic == "" || glob.OverlapText(f.Topic, lockPrefix+"*") || glob.OverlapText(f.Topic, leasePrefix+"*"))
+	if s == general {
+		return shelfOf(f.Topic) == general
 	}
-	return !isAboutLocks(f.Topic)
+	overlaps := func(prefix string) bool { return f.Topic == "" || glob.OverlapText(f.Topic, prefix+"*") }
+	return f.KeyPrefix == "" && slices.ContainsFunc(shelfPrefixes[s], overlaps)
 }
 
 // Cursor is a reader's place. The zero Cursor starts at the oldest event kept.
 type Cursor struct {
 	Next api.EventIndex `msgpack:"n,omitempty"`
 	// Excused is what had been dropped when a reader began with the oldest events.
-	// It never asked for those, and one shelf may reach further back than the other.
+	// It never asked for those, and one shelf may reach further back than another.
 	Excused [shelfCount]api.EventIndex `msgpack:"x"`
 	// Now starts after the newest event.
 	Now bool `msgpack:"w,omitempty"`
@@ -46,7 +47,7 @@ func ParseCursor(text string) (c Cursor, err error) {
 	if c.Now = text == "now"; c.Now || text == "" {
 		return c, nil
 	}
-	fields := []*api.EventIndex{&c.Next, &c.Excused[general], &c.Excused[locks]}
+	fields := []*api.EventIndex{&c.Next, &c.Excused[general], &c.Excused[locks], &c.Excused[work]}
 	for i, part := range strings.SplitN(text, "-", len(fields)) {
 		number, err := strconv.ParseUint(part, 10, 63)
 		if err != nil {
@@ -61,7 +62,7 @@ func (c Cursor) String() string {
 	if c.Next > slices.Max(c.Excused[:]) {
 		return fmt.Sprint(c.Next)
 	}
-	return fmt.Sprintf("%d-%d-%d", c.Next, c.Excused[general], c.Excused[locks])
+	return fmt.Sprintf("%d-%d-%d-%d", c.Next, c.Excused[general], c.Excused[locks], c.Excused[work])
 }
 
 // Page is some events, and where to go on.
@@ -99,7 +100,7 @@ func (j *Journal) Read(from Cursor, filter Filter, limit int) (Page, error) {
 
 	page, size := Page{Next: from}, 0
 	page.Next.Next = max(from.Next, j.Last+1)
-	merge(unread[general], unread[locks], func(e *Event) bool {
+	merge(unread, func(e *Event) bool {
 		if !filter.takes(e) {
 			return true
 		}

@@ -104,5 +104,14 @@ func (m *Metrics) describeState(machine *state.Machine) {
 	gauge(m, "state_bytes", "The state's size, as counted against its limit.", nil, func() int { return machine.Gauges().Bytes })
 	gauge(m, "board_keys", "Keys on the board.", nil, func() int { return machine.Gauges().Keys })
 	gauge(m, "event_index", "The newest event.", nil, func() api.EventIndex { return machine.Gauges().LastEvent })
+	gauge(m, "workers", "Workers.", nil, func() int { return machine.TaskCounts().Workers })
+	tasks := func(state api.TaskState, count func(api.TaskCounts) int) {
+		gauge(m, "tasks", "Tasks that have not ended, and dead letters.", prometheus.Labels{"state": string(state)}, func() int { return count(machine.TaskCounts()) })
+	}
+	tasks(api.TaskBlocked, func(c api.TaskCounts) int { return c.Blocked })
+	tasks(api.TaskReady, func(c api.TaskCounts) int { return c.Ready })
+	tasks(api.TaskRunning, func(c api.TaskCounts) int { return c.Running })
+	tasks(api.TaskDead, func(c api.TaskCounts) int { return c.Dead })
+	gauge(m, "tasks_unserved", "Ready tasks that no live worker can take.", nil, func() int { return machine.TaskCounts().Unserved })
 	gauge(m, "remembered_requests", "Requests whose retries would be recognised.", nil, func() int { return machine.Gauges().Remembered })
 }

@@ -89,6 +89,13 @@ type Gauges struct {
 	LastEvent   api.EventIndex
 }
 
+// TaskCounts sums up the tasks as of the last entry applied here.
+func (m *Machine) TaskCounts() api.TaskCounts {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.tasks.Counts()
+}
+
 // Gauges returns the figures as of the last entry applied here.
 func (m *Machine) Gauges() Gauges {
 	m.mu.RLock()

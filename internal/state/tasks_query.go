@@ -46,7 +46,7 @@ func (m *Machine) queryTasks(ctx context.Context, q *taskQuery) ([]byte, error) 
 	case q.Variants:
 		return answerJSON(m, func() []api.VariantFigures { return m.tasks.Variants() })
 	case q.Counts:
-		return answerJSON(m, func() api.TaskCounts { return m.tasks.Counts() })
+		return json.Marshal(m.TaskCounts())
 	case q.Rules:
 		return answerJSON(m, func() tasks.Rules { return m.tasks.Rules() })
 	case q.Ended != nil:
