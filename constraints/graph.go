@@ -1,6 +1,8 @@
 package constraints
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -57,6 +59,19 @@ func (g *graph) clusters() []cluster {
 		clusters = append(clusters, c)
 	}
 	return clusters
+}
+
+// holders checks the caller's choice of nodes, or makes one.
+func holders(chosen []int, clusters []cluster, variables, nodes int) ([]int, error) {
+	switch {
+	case chosen == nil:
+		return partition(clusters, variables, nodes), nil
+	case len(chosen) != variables || slices.ContainsFunc(chosen, func(node int) bool { return node < 0 || node >= nodes }):
+		return nil, fmt.Errorf("the holders must give each of the %d variables a node from 0 to %d", variables, nodes-1)
+	case len(clusters) > 1:
+		return nil, errors.New("holders can be chosen only for a problem in one piece; solve each piece by itself")
+	}
+	return slices.Clone(chosen), nil
 }
 
 // partition deals out equal stretches of the clusters, laid end to end. Two

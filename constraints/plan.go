@@ -52,7 +52,11 @@ func NewPlan(p *Problem, opts Options, nodes int) (*Plan, error) {
 	}
 	g := newGraph(p)
 	clusters := g.clusters()
-	c := cutter{graph: g, holder: partition(clusters, len(p.variables), nodes), start: start}
+	holder, err := holders(opts.Holders, clusters, len(p.variables), nodes)
+	if err != nil {
+		return nil, err
+	}
+	c := cutter{graph: g, holder: holder, start: start}
 	for node := range nodes {
 		c.parts = append(c.parts, part{Node: node, Seed: opts.Seed, MaxRounds: opts.MaxRounds, StopsStale: opts.Timeout == 0})
 		c.listed, c.tables = append(c.listed, map[Domain]int{}), append(c.tables, map[*table]int32{})

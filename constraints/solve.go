@@ -41,6 +41,9 @@ type Options struct {
 	// Start gives variables their first values; the others start at random.
 	// The answer is never worse than the start.
 	Start map[string]string
+	// Holders gives the node of each variable, in a problem that its factors join
+	// into one piece. With nil, the plan deals the variables out evenly.
+	Holders []int
 }
 
 func (o Options) check() error {

@@ -17,8 +17,14 @@ import (
 
 // Solve is a problem that has been read and cut into parts.
 type Solve struct {
+	launch
+
+	job *job
+}
+
+// launch is a plan and the nodes that are to run it.
+type launch struct {
 	service *Service
-	job     *job
 	plan    *constraints.Plan
 	id      solveID
 	nodes   []transport.NodeID
@@ -32,8 +38,7 @@ func (s *Service) Prepare(ctx context.Context, request api.SolveRequest) (*Solve
 	if err != nil {
 		return nil, err
 	}
-	solve := &Solve{service: s, job: j}
-	_, _ = rand.Read(solve.id[:]) // never fails
+	solve := &Solve{launch: launch{service: s}, job: j}
 	for _, member := range members {
 		if member.State == api.StateAlive {
 			solve.nodes = append(solve.nodes, transport.NodeID(member.ID))
@@ -100,16 +105,24 @@ func (in *inbox) take() [][]byte {
 // If a node is lost it fails with api.CodeUnavailable, and the caller may submit
 // again from the last progress. However it returns, every node stops.
 func (s *Solve) Run(ctx context.Context, progress func(api.SolveResult)) (api.SolveResult, error) {
+	if err := s.run(ctx, func() { progress(s.best()) }); err != nil {
+		return api.SolveResult{}, err
+	}
+	return s.job.explained(s.best()), nil
+}
+
+func (s *launch) run(ctx context.Context, progress func()) error {
+	_, _ = rand.Read(s.id[:]) // never fails
 	in := &inbox{ready: make(chan struct{}, len(s.nodes)), failed: make(chan error, 1), arrived: make(chan struct{}, 1)}
 	if err := s.service.receiving.add(s.id, in); err != nil {
-		return api.SolveResult{}, err
+		return err
 	}
 	defer s.service.receiving.remove(s.id)
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	progress(s.best())
+	progress()
 	for node := range s.nodes {
 		calls.Go(func() {
 			if err := s.runOn(ctx, node); err != nil {
@@ -117,15 +130,12 @@ func (s *Solve) Run(ctx context.Context, progress func(api.SolveResult)) (api.So
 			}
 		})
 	}
-	if err := s.collect(ctx, in, progress); err != nil {
-		return api.SolveResult{}, err
-	}
-	return s.job.explained(s.best()), nil
+	return s.collect(ctx, in, progress)
 }
 
 func (s *Solve) best() api.SolveResult { return s.job.answer(s.plan.Result(), s.names) }
 
-func (s *Solve) runOn(ctx context.Context, node int) error {
+func (s *launch) runOn(ctx context.Context, node int) error {
 	part, err := s.plan.Part(node)
 	if err == nil {
 		_, err = methodRun.Call(ctx, s.service.lane, s.nodes[node], runRequest{Solve: s.id, Nodes: s.nodes, Part: part})
@@ -133,7 +143,7 @@ func (s *Solve) runOn(ctx context.Context, node int) error {
 	return err
 }
 
-func (s *Solve) lost(node int, err error) error {
+func (s *launch) lost(node int, err error) error {
 	if errors.Is(err, api.CodeBusy) || errors.Is(err, api.CodeInvalid) {
 		return err
 	}
@@ -141,7 +151,7 @@ func (s *Solve) lost(node int, err error) error {
 }
 
 // collect returns when every part has finished, or should have.
-func (s *Solve) collect(ctx context.Context, in *inbox, progress func(api.SolveResult)) error {
+func (s *launch) collect(ctx context.Context, in *inbox, progress func()) error {
 	overdue := time.After(time.Until(s.plan.Deadline()) + limits.SolveGrace)
 	tick := time.After(limits.SolveReportInterval)
 	for unready := len(s.nodes); !s.plan.Done(); {
@@ -157,7 +167,7 @@ func (s *Solve) collect(ctx context.Context, in *inbox, progress func(api.SolveR
 			}
 		case <-tick:
 			began := time.Now()
-			progress(s.best())
+			progress()
 			// A large answer is shown less often, so that showing it stays cheap.
 			tick = time.After(max(limits.SolveReportInterval, 10*time.Since(began)))
 			err = s.checkAlive()
@@ -174,7 +184,7 @@ func (s *Solve) collect(ctx context.Context, in *inbox, progress func(api.SolveR
 	return nil
 }
 
-func (s *Solve) start(ctx context.Context) error {
+func (s *launch) start(ctx context.Context) error {
 	for node, id := range s.nodes {
 		if err := send(ctx, s.service.lane, id, methodStart, s.id, nil); err != nil {
 			return s.lost(node, err)
@@ -184,7 +194,7 @@ func (s *Solve) start(ctx context.Context) error {
 }
 
 // checkAlive notices a node that is frozen, whose connections stay open.
-func (s *Solve) checkAlive() error {
+func (s *launch) checkAlive() error {
 	for _, member := range s.service.members() {
 		if member.State != api.StateDead && member.State != api.StateLeft {
 			continue

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"meshd/api"
@@ -43,6 +44,7 @@ type Service struct {
 
 	parts     registry[partLink]
 	receiving registry[inbox]
+	credited  atomic.Uint64
 }
 
 // New starts answering on the solver's lane. members is the node's view of the mesh.
@@ -54,6 +56,7 @@ func New(lane *transport.Lane, members func() []api.Member) *Service {
 	s.parts.listen(lane, methodRound, func(l *partLink, from transport.NodeID, body []byte) { offer(l.unread[from], body) })
 	s.receiving.listen(lane, methodReady, func(in *inbox, _ transport.NodeID, _ []byte) { offer(in.ready, struct{}{}) })
 	s.receiving.listen(lane, methodReport, (*inbox).add)
+	lane.Listen(methodCredit, s.takeCredit)
 	return s
 }
 
