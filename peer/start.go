@@ -163,7 +163,7 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	n.members.AwaitReady(ctx)
 	n.server.Ready(server.Parts{
 		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper,
-		Metrics: metrics.New(n.transport, n.members, n.machine),
+		Metrics: metrics.New(n.transport, n.members, n.machine, dispatcher),
 	})
 	return nil
 }

@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"internal/cli", "testnet"},
 	{"peer"},
 	{"internal/server"},
+	{"internal/dispatch"},
 	{"internal/state", "internal/placement"},
 	{"consensus", "gossip", "constraints"},
 	{"internal/transport"},
@@ -33,7 +34,7 @@ var (
 	networkAndDisk = []string{"net", "os", "internal/transport", "consensus", "gossip", "github.com/hashicorp", "go.etcd.io"}
 	nodeParts      = []string{
 		"peer", "consensus", "gossip", "dmutex", "constraints",
-		"internal/server", "internal/state", "internal/placement", "internal/transport",
+		"internal/server", "internal/dispatch", "internal/state", "internal/placement", "internal/transport",
 	}
 	importRules = []importRule{
 		{[]string{"client", "api"}, nodeParts, "a program that talks to a mesh must not link a node"},

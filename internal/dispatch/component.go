@@ -119,5 +119,5 @@ func (l *layout) tieUp(set []int, knots [][]int, coupled []bool) (component []in
 	return component
 }
 
-// open reports whether a task might start in an answer that respects urgency.
-func (l *layout) open(t int) bool { return l.worker[t] != waits || t >= l.settled }
+// open reports whether a task takes part. One that does not is looked at again in the next situation.
+func (l *layout) open(t int) bool { return l.worker[t] != waits || l.hindered[t] }

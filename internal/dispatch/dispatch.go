@@ -37,7 +37,7 @@ type Config struct {
 
 // Counts are totals since the node started.
 type Counts struct {
-	Decided uint64 // tasks that it started by itself, or whose variable it held in a finished solve
+	Decided uint64 // tasks started that it chose for by itself, or whose variable it held
 	Solves  uint64 // that it opened
 	Refused uint64 // claims
 }
@@ -79,5 +79,5 @@ func (d *Dispatcher) Close() {
 
 // Counts may be called at any time.
 func (d *Dispatcher) Counts() Counts {
-	return Counts{Decided: d.decided.Load(), Solves: d.solves.Load(), Refused: d.refused.Load()}
+	return Counts{Decided: d.decided.Load() + d.config.Solver.Credited(), Solves: d.solves.Load(), Refused: d.refused.Load()}
 }

@@ -16,12 +16,11 @@ type layout struct {
 	placed [][]int // on each worker
 	bound  []bool  // tasks with a hard tie, which are never moved aside
 	tried  []bool  // workers on which no room could be made
-	// hindered is set if a hard tie has stood in the way of the task being placed.
-	hindered bool
 
-	// Of the tasks before this one, no other set could start without wronging a more
-	// urgent task. Only a hard tie can hide a way to start more.
-	settled int
+	// hindered tasks wait, but with a hard tie in the way: a solve may find them room.
+	// For any other that waits, there is none but at a more urgent task's expense.
+	hindered   []bool
+	metHardTie bool // in the search for the task in hand
 }
 
 // greedy places the tasks in order of urgency. It depends on nothing but the
@@ -29,7 +28,7 @@ type layout struct {
 func greedy(s *tasks.Situation) *layout {
 	l := &layout{
 		Situation: s, worker: slices.Repeat([]int{waits}, len(s.Tasks)), bound: make([]bool, len(s.Tasks)),
-		placed: make([][]int, len(s.Workers)), tried: make([]bool, len(s.Workers)), settled: len(s.Tasks),
+		placed: make([][]int, len(s.Workers)), tried: make([]bool, len(s.Workers)), hindered: make([]bool, len(s.Tasks)),
 	}
 	for t, task := range s.Tasks {
 		for _, tie := range task.Ties {
@@ -39,10 +38,8 @@ func greedy(s *tasks.Situation) *layout {
 		}
 	}
 	for t := range s.Tasks {
-		l.hindered = false
-		if !l.outranked(t) && !l.place(t) && l.hindered {
-			l.settled = min(l.settled, t)
-		}
+		l.metHardTie = false
+		l.hindered[t] = !l.outranked(t) && !l.place(t) && l.metHardTie
 	}
 	return l
 }
@@ -58,16 +55,16 @@ func (l *layout) place(t int) bool {
 		l.worker[t], l.placed[w] = w, append(l.placed[w], t)
 		return true
 	}
-	l.hindered = l.hindered || l.bound[t]
 	for _, choice := range l.Tasks[t].Choices {
 		w := choice.Worker
-		if _, allowed := l.price(t, choice); !allowed || l.tried[w] {
+		_, allowed := l.price(t, choice)
+		if l.metHardTie = l.metHardTie || !allowed; !allowed || l.tried[w] {
 			continue
 		}
 		l.tried[w] = true
 		for at, other := range slices.Backward(l.placed[w]) {
 			if l.bound[other] {
-				l.hindered = true
+				l.metHardTie = true
 			} else if l.place(other) {
 				l.worker[t], l.placed[w][at] = w, t
 				clear(l.tried)

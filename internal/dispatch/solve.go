@@ -1,10 +1,87 @@
 package dispatch
 
-import "context"
+import (
+	"context"
+	"slices"
 
-// open claims a component's tasks.
+	"meshd/constraints"
+	"meshd/internal/limits"
+	"meshd/internal/tasks"
+	"meshd/internal/transport"
+)
+
+// open decides for a component whose most urgent task is at home here.
 func (d *Dispatcher) open(ctx context.Context, l *layout, component []int) {
-	if claims := l.singly(component); len(claims) > 0 {
-		d.send(ctx, l.ids(component), func() outcome { return d.claim(ctx, claims) })
+	ids, singles := l.ids(component), l.singly(component)
+	refusals := 0
+	for _, id := range ids {
+		refusals = max(refusals, d.refusals[id])
+	}
+	switch {
+	case refusals >= limits.SolvedRefusals && len(singles) > 0:
+		// Claimed one by one, a task that is always refused holds up no other.
+		d.send(ctx, ids, func() outcome { return d.claim(ctx, singles) })
+	case l.hasTradeOffs(component):
+		d.send(ctx, ids, func() outcome { return d.solve(ctx, l, component) })
+	case len(singles) > 0:
+		d.send(ctx, ids, func() outcome { return d.claim(ctx, []tasks.Claim{slices.Concat(singles...)}) })
+	}
+}
+
+// hasTradeOffs is false where urgency alone has settled all that coupled the
+// tasks, as with rivals for a lock.
+func (l *layout) hasTradeOffs(component []int) bool {
+	return len(component) > 1 && slices.ContainsFunc(component, func(t int) bool {
+		return l.hindered[t] ||
+			slices.ContainsFunc(l.Tasks[t].Ties, func(tie tasks.Tie) bool { return l.open(tie.Task) }) ||
+			slices.ContainsFunc(l.Tasks[t].Choices, func(choice tasks.Choice) bool { return choice.Cost > 0 })
+	})
+}
+
+// solve runs the rounds and claims their answer, or else the greedy one.
+func (d *Dispatcher) solve(ctx context.Context, l *layout, component []int) outcome {
+	d.solves.Add(1)
+	claim, err := d.search(ctx, newModel(l, component, d.config.Self))
+	if err != nil {
+		d.config.Logger.Debug("a placement's solve broke off", "tasks", len(component), "error", err)
+	}
+	if claim == nil {
+		claim = slices.Concat(l.singly(component)...)
+	}
+	if len(claim) == 0 {
+		return outcome{refused: l.ids(component)} // so that they rest
+	}
+	o := d.claim(ctx, []tasks.Claim{claim})
+	if o.granted > 0 && claim[0].Peers > 0 {
+		d.running.Go(func() { d.credit(ctx, claim) })
+	}
+	return o
+}
+
+// search returns the best claim that was reported, even with an error.
+func (d *Dispatcher) search(ctx context.Context, m *model) (tasks.Claim, error) {
+	ctx, cancel := context.WithTimeout(ctx, limits.PlacementTime)
+	defer cancel()
+	plan, err := constraints.NewPlan(&m.problem, m.options, len(m.nodes))
+	if err != nil {
+		return nil, err
+	}
+	err = d.config.Solver.RunPlan(ctx, plan, m.nodes)
+	if result := plan.Result(); err == nil || result.Rounds > 0 {
+		return m.claim(result), err
+	}
+	return nil, err
+}
+
+// credit lets each home count the tasks whose variables it held.
+func (d *Dispatcher) credit(ctx context.Context, claim tasks.Claim) {
+	ctx, cancel := context.WithTimeout(ctx, limits.PlacementTime)
+	defer cancel()
+	held := map[transport.NodeID]int{}
+	for _, start := range claim {
+		held[transport.NodeID(start.Home)]++
+	}
+	for home, count := range held {
+		_ = d.config.Solver.Credit(ctx, home, count) // only a counter depends on it
 	}
 }

@@ -4,8 +4,11 @@ import "time"
 
 // Deciding where tasks go.
 const (
-	SolvedTogether = 24 // tasks in one solve; the rest of a component follow in the next
-	PlacementTime  = 300 * time.Millisecond
+	SolvedTogether  = 24                     // tasks in one solve; the rest of a component follow in the next
+	ExactPlacements = 1 << 15                // combinations of choices, up to which a solve is exact
+	PlacementRounds = 120                    // of a solve that is not
+	PlacementSearch = 200 * time.Millisecond // after which it ends with the best so far
+	PlacementTime   = 300 * time.Millisecond // after which it is given up
 
 	// A refused task rests, for twice as long each time.
 	FirstRefusalRest = 2 * time.Millisecond

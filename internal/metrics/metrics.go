@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"meshd/api"
+	"meshd/internal/dispatch"
 	"meshd/internal/membership"
 	"meshd/internal/state"
 	"meshd/internal/transport"
@@ -24,7 +25,7 @@ type Metrics struct {
 }
 
 // New registers a node's figures.
-func New(t *transport.Transport, members *membership.Service, machine *state.Machine) *Metrics {
+func New(t *transport.Transport, members *membership.Service, machine *state.Machine, dispatcher *dispatch.Dispatcher) *Metrics {
 	m := &Metrics{
 		registry: prometheus.NewRegistry(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -39,6 +40,7 @@ func New(t *transport.Transport, members *membership.Service, machine *state.Mac
 	m.describeMessages(t)
 	m.describeMembers(members)
 	m.describeState(machine)
+	m.describePlacement(dispatcher)
 	return m
 }
 
@@ -114,4 +116,15 @@ func (m *Metrics) describeState(machine *state.Machine) {
 	tasks(api.TaskDead, func(c api.TaskCounts) int { return c.Dead })
 	gauge(m, "tasks_unserved", "Ready tasks that no live worker can take.", nil, func() int { return machine.TaskCounts().Unserved })
 	gauge(m, "remembered_requests", "Requests whose retries would be recognised.", nil, func() int { return machine.Gauges().Remembered })
+}
+
+func (m *Metrics) describePlacement(d *dispatch.Dispatcher) {
+	counter := func(name, help string, read func() uint64) {
+		m.registry.MustRegister(prometheus.NewCounterFunc(
+			prometheus.CounterOpts{Namespace: "meshd", Subsystem: "placement", Name: name, Help: help},
+			func() float64 { return float64(read()) }))
+	}
+	counter("decided_total", "Tasks started whose worker this node chose, as their home.", func() uint64 { return d.Counts().Decided })
+	counter("solves_total", "Solves for coupled tasks that this node opened.", func() uint64 { return d.Counts().Solves })
+	counter("refused_total", "This node's claims that the leader refused.", func() uint64 { return d.Counts().Refused })
 }
