@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test fuzz soak chaos bench bench-scale lint docs install clean
+.PHONY: build demo test fuzz soak chaos bench bench-placement bench-scale lint docs install clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
@@ -23,10 +23,15 @@ chaos:
 
 # Takes DATA, SETS, FILES, SEEDS, TIMEOUT, ALGO and TOULBAR2=no. The benchmarks run
 # from this folder, so that they build meshd with its own go.mod.
-bench:
+bench: bench-placement
 	@go -C bench build -o ../bin/bench-solver ./solver
 	@bin/bench-solver -sets='$(SETS)' -files='$(FILES)' $(if $(DATA),-data='$(DATA)') $(if $(SEEDS),-seeds='$(SEEDS)') \
 		$(if $(TIMEOUT),-timeout='$(TIMEOUT)') $(if $(ALGO),-algo='$(ALGO)') $(if $(filter no 0 false,$(TOULBAR2)),-toulbar2=false)
+
+# Takes CASES and SEED; see docs/live-placement.md.
+bench-placement:
+	@go -C bench build -o ../bin/bench-placement ./placement
+	@bin/bench-placement $(if $(CASES),-cases='$(CASES)') $(if $(SEED),-seed='$(SEED)')
 
 # Takes SIZES, ROUNDS, REPEATS and ALGO.
 bench-scale:
