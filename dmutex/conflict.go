@@ -67,8 +67,12 @@ func (t *Table) ahead(q *queue, of place, own mode) iter.Seq[*Request] {
 }
 
 // allied reports whether two requests are one agent's, and so never conflict: a
-// claim, and anything of its own lease or of one that it is nested in.
+// claim, and anything of its own lease or of one that it is nested in. What a lease
+// waits for outside is somebody else's work.
 func (t *Table) allied(a, b *Request) bool {
+	if a.awaited != nil {
+		return false
+	}
 	return a.Want.Claim != nil && t.within(a.Want.Lease, b.Want.Lease) || b.Want.Claim != nil && t.within(b.Want.Lease, a.Want.Lease)
 }
 

@@ -80,7 +80,8 @@ func (t *Table) MayLock(owner string, names []string) error {
 }
 
 // Demand makes a new managed lease's request, whatever the rules. It is granted at
-// once if the names are Free, and otherwise queues for at most wait.
+// once if the names are Free, and otherwise queues for at most wait. It is nil if
+// queueing would close a cycle.
 func (t *Table) Demand(lease api.LeaseID, names []string, reason string, wait time.Duration) *Request {
 	request := &Request{
 		Want: Want{Lease: lease, Names: names, Reason: reason}, ID: t.lease(lease).managedRequest(),
@@ -90,7 +91,11 @@ func (t *Table) Demand(lease api.LeaseID, names []string, reason string, wait ti
 		return t.grant(request)
 	}
 	request.Due = t.now.Elapsed + wait
-	t.add(request) // nothing depends on a new lease, so it closes no cycle
+	t.add(request)
+	if t.deadlock(lease) != nil { // an outside wait may need the names that it is promised
+		t.remove(request)
+		return nil
+	}
 	t.record(Queued, request, nil)
 	return request
 }

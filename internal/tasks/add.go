@@ -68,11 +68,30 @@ func (t *Table) Add(batch Batch) ([]api.TaskID, error) {
 			return nil, InTask(i, len(ids), err)
 		}
 	}
-	if err := cmp.Or(t.checkRoom(len(added)), t.checkBudgets(parent, added)); err != nil {
+	if err := cmp.Or(t.checkMerged(added, len(ids)), t.checkRoom(len(added)), t.checkBudgets(parent, added)); err != nil {
 		return nil, err
 	}
 	t.admit(added)
 	return ids, nil
+}
+
+// checkMerged looks for a cycle again, since drafts that share a key have become one task.
+func (t *Table) checkMerged(added []*Task, drafts int) error {
+	if len(added) == drafts {
+		return nil
+	}
+	cycle := FindCycle(len(added), func(i int) (before []int) {
+		for _, id := range added[i].After {
+			if serial := serialOf(id); serial > t.marks.Serial {
+				before = append(before, int(serial-t.marks.Serial-1))
+			}
+		}
+		return before
+	})
+	if cycle == nil {
+		return nil
+	}
+	return invalid("tasks that share a key are one task, which puts %.100q in a cycle; give each its own key", added[cycle[0]].Spec.Name)
 }
 
 func (t *Table) checkRoom(more int) error {
@@ -155,6 +174,11 @@ func (t *Table) admit(added []*Task) {
 		t.host.Announce("task.added", task.event(""))
 	}
 	for _, task := range added {
+		for _, bond := range task.Bonds {
+			if other := t.lookUp(bond.Task); !other.Bonded {
+				t.change(other, func(next *Task) { next.Bonded = true })
+			}
+		}
 		switch task = t.task(task.Serial); {
 		case task.State != api.TaskBlocked:
 		case task.Unmet == 0:

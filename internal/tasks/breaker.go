@@ -56,7 +56,10 @@ func (t *Table) admits(worker *Worker, needs []string, starting []*Task) bool {
 		if b.state() == api.BreakerClosed || !slices.Contains(circuits(needs), b.Cap) {
 			continue
 		}
-		probes := func(task *Task) bool { return slices.Contains(circuits(task.needs()), b.Cap) }
+		// A probe that waits for other tasks passes its turn on, since they may need this worker.
+		probes := func(task *Task) bool {
+			return t.lent[task.Serial] == 0 && slices.Contains(circuits(task.needs()), b.Cap)
+		}
 		if b.state() == api.BreakerOpen || slices.ContainsFunc(starting, probes) || slices.ContainsFunc(t.runsOf(worker.Terms.Lease), probes) {
 			return false
 		}

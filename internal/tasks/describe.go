@@ -122,10 +122,29 @@ func (t *Table) List(l Listing) (api.TaskPage, error) {
 		t.tasks.Ascend(from, func(serial Serial, _ *Task) bool { return add(serial) })
 	case t.byState[l.State] == nil:
 		return page, invalid("unknown state %.40q; the states are %v", l.State, States)
+	case l.State == api.TaskReady:
+		t.ascendReady(from, add)
 	default:
 		t.byState[l.State].Ascend(from, add)
 	}
 	return page, nil
+}
+
+// ascendReady merges in the tasks on offer, which are shown as ready.
+func (t *Table) ascendReady(from Serial, yield func(Serial) bool) {
+	offered := slices.DeleteFunc(t.byState[api.TaskRunning].Keys(), func(s Serial) bool { return s < from || t.task(s).Run.Taken })
+	goOn := true
+	offeredBefore := func(end Serial) bool {
+		for ; goOn && len(offered) > 0 && offered[0] < end; offered = offered[1:] {
+			goOn = yield(offered[0])
+		}
+		return goOn
+	}
+	t.byState[api.TaskReady].Ascend(from, func(serial Serial) bool {
+		goOn = offeredBefore(serial) && yield(serial)
+		return goOn
+	})
+	offeredBefore(t.marks.Serial + 1)
 }
 
 // Page describes as many of some tasks as fit in one.

@@ -103,7 +103,9 @@ func (t *Table) Revive(id api.TaskID) error {
 }
 
 func (t *Table) revive(task *Task) {
-	t.change(task, func(next *Task) { next.Stage, next.Tally, next.Note, next.EndedMilli = 0, tally{}, "", 0 })
+	t.change(task, func(next *Task) {
+		next.Stage, next.Tally, next.Note, next.EndedMilli, next.Place = 0, tally{}, "", 0, nil
+	})
 	revived := t.makeReady(task)
 	if task.settled() {
 		t.unsettle(revived)
@@ -144,7 +146,7 @@ func (t *Table) prune() {
 	}
 }
 
-// referredTo reports whether a task that may yet run, or a wait, needs this one kept.
+// referredTo reports whether a task that may yet run needs this one kept.
 func (t *Table) referredTo(task *Task) bool {
 	if parent := t.task(task.Parent); task.Run != nil || parent != nil && !parent.over() {
 		return true

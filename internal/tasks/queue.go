@@ -19,7 +19,21 @@ type urgency struct {
 
 func (t *Task) urgency() urgency {
 	headStart := int64(t.Spec.Priority)*limits.PriorityWorth.Milliseconds() + int64(t.Unblocks)*limits.UnblockWorth.Milliseconds()
+	if t.Place != nil {
+		return urgency{*t.Place - headStart, t.Serial}
+	}
 	return urgency{t.Since.Milliseconds() - headStart, t.Serial}
+}
+
+// lendPlace puts the subtasks that a task waits for just ahead of where it stood. Else
+// its slot would go to the next parent in line, until all had started and were waiting.
+func (t *Table) lendPlace(parent *Task, awaited []Serial) {
+	place := min(parent.urgency().sinceMilli-1, t.now.Elapsed.Milliseconds())
+	for _, serial := range awaited {
+		if task := t.task(serial); task.Parent == parent.Serial && task.Place == nil {
+			t.change(task, func(next *Task) { next.Place = &place })
+		}
+	}
 }
 
 func (a urgency) compare(b urgency) int {
@@ -70,7 +84,7 @@ type pool struct {
 
 // lockGroup is empty for a task that could start while the others of its group cannot.
 func (t *Task) lockGroup() string {
-	if len(t.Bonds) > 0 || t.Hold != "" {
+	if len(t.Bonds) > 0 || t.Bonded || t.Hold != "" {
 		return ""
 	}
 	return strings.Join(t.Spec.Locks, "\x00")

@@ -90,13 +90,19 @@ func (t *Table) review(task *Task, crew []*Worker) {
 }
 
 // queueForLocks keeps a stream of other holders from starving a task. Only one that
-// has a slot to go to queues, or its locks would sit idle.
+// has a slot to go to queues, or its locks would sit idle; and only one for the same
+// names, or a more urgent newcomer would find them all ahead of it.
 func (t *Table) queueForLocks(task *Task, crew []*Worker) {
-	if t.holding.Len() >= sweptFront || !slices.ContainsFunc(crew, func(w *Worker) bool { return t.room(w, task.needs()) > 0 }) {
+	sameLocks := func(other Serial) bool { return slices.Equal(t.task(other).Spec.Locks, task.Spec.Locks) }
+	if t.holding.Len() >= sweptFront || slices.ContainsFunc(t.holding.Keys(), sameLocks) ||
+		!slices.ContainsFunc(crew, func(w *Worker) bool { return t.room(w, task.needs()) > 0 }) {
 		return
 	}
 	hold := t.locks.Manage("task "+task.title(), "", "", task.salt())
-	t.locks.Demand(hold, task.Spec.Locks, "task "+task.title(), limits.MaxWait)
+	if t.locks.Demand(hold, task.Spec.Locks, "task "+task.title(), limits.MaxWait) == nil {
+		_ = t.locks.EndLease(hold) // it has just begun
+		return
+	}
 	t.change(task, func(next *Task) { next.Hold = hold })
 }
 

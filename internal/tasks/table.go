@@ -149,6 +149,8 @@ func (t *Table) Absorb(change dmutex.Change) {
 	case task == nil:
 	case task.Hold == lease.ID:
 		t.dropHold(task)
+	case change.Cause == dmutex.Revoked && len(t.locks.Lineage(task.Run.Worker)) == 0:
+		t.stop(task, api.OutcomeLost, "its worker died, was cut off or left")
 	case change.Cause == dmutex.Revoked:
 		t.stop(task, api.OutcomeLost, lease.Revoked)
 	default:

@@ -59,6 +59,7 @@ type Task struct {
 	Spec   *Spec         `msgpack:"x"`
 	After  []api.TaskID  `msgpack:"af,omitempty"`
 	Bonds  []Bond        `msgpack:"bo,omitempty"`
+	Bonded bool          `msgpack:"bd,omitempty"` // another task has named it in a bond
 	Parent Serial        `msgpack:"pa,omitempty"`
 	Depth  int           `msgpack:"de,omitempty"`
 	Trace  Trace         `msgpack:"tr"`
@@ -72,6 +73,9 @@ type Task struct {
 	Unmet    int `msgpack:"un,omitempty"` // tasks of After that are not done
 	Unblocks int `msgpack:"ub,omitempty"` // tasks that come after it, up to a limit
 	Open     int `msgpack:"op,omitempty"` // children that have not settled
+
+	// Place, if set, stands for Since in its urgency, in milliseconds. It is from a task that waited for it.
+	Place *int64 `msgpack:"pl,omitempty"`
 
 	Run      *Run      `msgpack:"ru,omitempty"` // it outlasts a cancellation until the worker has stopped
 	Attempts []Attempt `msgpack:"at,omitempty"`

@@ -62,12 +62,28 @@ func (t *Table) Await(a Await) error {
 		return api.Errorf(api.CodeBusy, "the mesh has reached its limit of %d waits; try again later", limits.Waiters)
 	}
 	t.addWait(wait)
-	if err := t.locks.Deadlock(wait.Lease); err != nil {
+	if err := t.deadlock(wait.Lease); err != nil {
 		t.endWait(wait.ID)
 		t.host.Announce("task.deadlock", t.task(wait.Tasks[0]).event(err.Message))
 		return err
 	}
+	if within != nil {
+		t.lendPlace(within, wait.Tasks)
+	}
 	return nil
+}
+
+// deadlock first takes the tasks on a cycle out of the lock queue, where they can stand again later.
+func (t *Table) deadlock(waiter api.LeaseID) *api.Error {
+	if t.locks.Deadlock(waiter) == nil {
+		return nil
+	}
+	for _, serial := range t.holding.Keys() {
+		if task := t.task(serial); t.locks.Deadlock(task.Hold) != nil {
+			t.dropHold(task)
+		}
+	}
+	return t.locks.Deadlock(waiter)
 }
 
 func (w *Wait) bytes() int { return workerOverheadBytes + 8*len(w.Tasks) }
@@ -104,6 +120,7 @@ func (t *Table) endWait(id string) *Wait {
 	if t.lent[wait.Within]--; t.lent[wait.Within] <= 0 {
 		delete(t.lent, wait.Within)
 	}
+	t.news.Placement = t.news.Placement || wait.Within != 0
 	return wait
 }
 
