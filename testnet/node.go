@@ -118,13 +118,24 @@ func (n *Node) Thaw() {
 	n.frozen = false
 }
 
+// PID returns the process ID of a node that is a process.
+func (n *Node) PID() int {
+	n.mesh.t.Helper()
+	return n.process().PID()
+}
+
 func (n *Node) signal(signal syscall.Signal) {
+	n.mesh.t.Helper()
+	n.must("signal", n.process().Signal(signal))
+}
+
+func (n *Node) process() *nodeproc.Process {
 	n.mesh.t.Helper()
 	process, ok := n.current.(*nodeproc.Process)
 	if !ok {
-		n.mesh.t.Fatalf("testnet: %s is not a running process, so it takes no signals", n.Name())
+		n.mesh.t.Fatalf("testnet: %s is not a running process", n.Name())
 	}
-	n.must("signal", process.Signal(signal))
+	return process
 }
 
 func (n *Node) must(doing string, err error) {

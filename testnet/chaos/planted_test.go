@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"meshd/api"
+	"meshd/testnet/taskcheck"
 )
 
 // exchange is a call that a proxy has caught on its way to a sound node.
@@ -195,6 +196,15 @@ func TestEachCheckerCatchesAPlantedFault(t *testing.T) {
 		"half a transaction":            {halfTxns, "board", errTornTxn},
 		"a gap in the events":           {skippedEvents, "watchers", errGapOrRepeat},
 		"a repeated event":              {repeatedEvents, "watchers", errGapOrRepeat},
+		"an early retry":                {earlyRetry, "tasks", taskcheck.ErrTaskOverlap},
+		"a late result accepted":        {lateResults, "tasks", taskcheck.ErrDoneTwice},
+		"a changed result":              {changedResult, "tasks", taskcheck.ErrWrongResult},
+		"a task's locks ignored":        {ignoredLocks, "tasks", taskcheck.ErrLockOverlap},
+		"a key ignored":                 {ignoredKeys, "tasks", taskcheck.ErrDuplicateKey},
+		"a dependency ignored":          {ignoredAfter, "tasks", taskcheck.ErrTooEarly},
+		"a retry with no retries":       {alwaysRetried, "tasks", taskcheck.ErrRanTwice},
+		"a task given up":               {neverRetried, "tasks", taskcheck.ErrNotDone},
+		"a lost checkpoint":             {lostCheckpoint, "tasks", taskcheck.ErrCheckpoint},
 		"no progress":                   {refuseAcquires, "locks", errStuck},
 	} {
 		t.Run(name, func(t *testing.T) {
