@@ -68,7 +68,7 @@ func (n *notary) overtakes() (overtaken bool) {
 	if n.last == nil {
 		return false
 	}
-	n.pools.Scan(func(_ string, p *pool) bool {
+	n.poolsInReach(func(p *pool) bool {
 		workers, room := n.vacancies(p)
 		seen := 0
 		for task := range n.inOrder(p, limits.QueueScan) {

@@ -70,7 +70,10 @@ func (t *Table) wellFormed(task *Task) bool {
 		t.task(task.Serial) != nil || t.byState[task.State] == nil || task.Stage < 0 || task.Stage > len(task.Spec.Fallback) {
 		return false
 	}
-	return task.Run == nil || len(t.locks.Lineage(task.Run.Lease)) > 0 && (!task.Run.Taken || len(task.Attempts) > 0)
+	if task.Run == nil {
+		return task.State != api.TaskRunning
+	}
+	return len(t.locks.Lineage(task.Run.Lease)) > 0 && (!task.Run.Taken || len(task.Attempts) > 0)
 }
 
 // Refound moves the tasks to the lock table of a new mesh, in which no lease lives on.

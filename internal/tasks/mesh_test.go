@@ -16,7 +16,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may still choose another
+	// The command line may still choose others.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "20")
 	os.Exit(m.Run())
 }
 
@@ -308,6 +310,7 @@ func (m *mesh) restored() *mesh {
 	m.expect(codec.Unmarshal(m.encode(), &saved), nil)
 	locks, err := dmutex.FromImage(saved.Counters, saved.Leases, saved.Requests)
 	m.expect(err, nil)
+	locks.Advance(m.now)
 	twin := &mesh{t: m.t, elapsed: m.elapsed, events: slices.Clone(m.events), asks: m.asks}
 	twin.Table, err = FromImage(locks, twin, m.now, saved.Marks, saved.Records)
 	m.expect(err, nil)

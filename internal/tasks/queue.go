@@ -3,6 +3,7 @@ package tasks
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -137,6 +138,33 @@ func (p *pool) edit(task *Task, apply func(*line, urgency) (urgency, bool)) {
 		p.front.Set(head)
 	} else {
 		delete(p.sameLocks, name)
+	}
+}
+
+// poolsInReach yields at least the pools that a worker could serve. Where there are
+// more pools than workers, it reads none whose first need no worker has.
+func (t *Table) poolsInReach(yield func(*pool) bool) {
+	if t.pools.Len() <= t.workers.Len() {
+		t.pools.Scan(func(_ string, p *pool) bool { return yield(p) })
+		return
+	}
+	caps := slices.Clone(anyCap)
+	for _, worker := range t.workers.Values() {
+		caps = append(caps, worker.Terms.Caps...)
+	}
+	slices.Sort(caps)
+	goOn := true
+	for _, capability := range slices.Compact(caps) {
+		t.pools.Ascend(capability, func(_ string, p *pool) bool {
+			if circuits(p.needs)[0] != capability {
+				return false
+			}
+			goOn = yield(p)
+			return goOn
+		})
+		if !goOn {
+			return
+		}
 	}
 }
 

@@ -25,10 +25,9 @@ func (t *Table) Survey() (s Situation) {
 		return s
 	}
 	var contenders []contender
-	t.pools.Scan(func(_ string, p *pool) bool {
+	for p := range t.poolsInReach {
 		contenders = append(contenders, t.contenders(p)...)
-		return true
-	})
+	}
 	// The first of each pool are kept, so that no pool crowds out another.
 	slices.SortStableFunc(contenders, func(a, b contender) int {
 		return cmp.Or(cmp.Compare(a.turn, b.turn), a.task.urgency().compare(b.task.urgency()))

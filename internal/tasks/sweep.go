@@ -11,11 +11,13 @@ import (
 // and places in the lock queue. It costs the same however many tasks are queued.
 const (
 	sweepEvery = 500 * time.Millisecond
+	sweptPools = 256
 	sweptFront = 64   // tasks of each pool
 	sweptMoves = 1024 // to a fallback, from each pool
 )
 
 func (t *Table) scheduleSweep() {
+	t.marks.Unswept = t.pools.Len()
 	if t.marks.Sweep == 0 {
 		t.marks.Sweep = t.now.Elapsed + sweepEvery
 	}
@@ -23,11 +25,15 @@ func (t *Table) scheduleSweep() {
 
 // sweep schedules the next only while time alone could change something.
 func (t *Table) sweep() {
-	t.marks.Sweep = 0
+	pools := t.nextPools()
+	t.marks.Sweep, t.marks.Unswept = 0, max(0, min(t.marks.Unswept, t.pools.Len())-len(pools))
+	if t.marks.Unswept > 0 {
+		t.marks.Sweep = t.now.Elapsed + sweepEvery
+	}
 	for _, serial := range t.holding.Keys() {
 		t.reviewHold(t.task(serial))
 	}
-	for _, p := range t.pools.Values() {
+	for _, p := range pools {
 		crew := t.crew(p.demand)
 		if !anyHealthy(crew, p.needs) {
 			t.evacuate(p, len(crew) > 0)
@@ -36,6 +42,24 @@ func (t *Table) sweep() {
 			t.review(task, crew)
 		}
 	}
+}
+
+// nextPools returns one sweep's share of the pools, and moves on past them.
+func (t *Table) nextPools() (pools []*pool) {
+	from, most := t.marks.SweepFrom, min(sweptPools, t.pools.Len())
+	t.marks.SweepFrom = ""
+	take := func(key string, p *pool) bool {
+		if len(pools) == most {
+			t.marks.SweepFrom = key
+			return false
+		}
+		pools = append(pools, p)
+		return true
+	}
+	if t.pools.Ascend(from, take); len(pools) < most {
+		t.pools.Scan(take)
+	}
+	return pools
 }
 
 // waited reports whether a task has been ready for so long, and if not looks again later.

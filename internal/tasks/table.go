@@ -23,6 +23,9 @@ type Marks struct {
 	Rules  Rules  `msgpack:"r"`
 	// Sweep, if not zero, is when the queues are next looked over.
 	Sweep time.Duration `msgpack:"w,omitempty"`
+	// Unswept counts the pools still to be looked over, going round from the key SweepFrom.
+	Unswept   int    `msgpack:"u,omitempty"`
+	SweepFrom string `msgpack:"f,omitempty"`
 }
 
 // Host is the state machine that a table is part of.
