@@ -107,14 +107,14 @@ func (r *row) measure(ctx context.Context, notary *dispatchtest.Notary, s tasks.
 	var cost float64
 	for i, worker := range [][]int{firstFit(s), leastLoaded(s), placed} {
 		var started int
-		if cost, started = costOf(s, worker); math.IsInf(cost, 1) {
+		if cost, started = dispatchtest.Cost(s, worker); math.IsInf(cost, 1) {
 			return fmt.Errorf("the assignment %v breaks a rule", worker)
 		}
 		r.costs[i], r.started[i] = r.costs[i]+cost, r.started[i]+started
 	}
 	if len(s.Tasks) <= smallTasks {
-		least := optimum(s, placed)
-		if r.optimum += least; cost-least < loadWorth/2 {
+		least := dispatchtest.Optimum(s, placed)
+		if r.optimum += least; cost-least < dispatchtest.LoadWorth/2 {
 			r.optimal++
 		}
 	}

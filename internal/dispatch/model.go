@@ -39,7 +39,7 @@ func newModel(l *layout, members []int, opener transport.NodeID) *model {
 	m := &model{
 		layout: l, members: members, nodes: []transport.NodeID{opener}, pieces: newGroups(len(members)),
 		room: map[int]int{}, load: map[int]int{},
-		options: constraints.Options{Start: map[string]string{}, Timeout: limits.PlacementSearch, Seed: l.Index},
+		options: constraints.Options{Start: map[string]string{}, Timeout: limits.PlacementTime, Seed: l.Index},
 	}
 	m.addTasks()
 	for i := range members {
@@ -137,8 +137,10 @@ func (m *model) addPair(name string, i, other int, cost int64, pays func(a, b in
 			costs[cell] = cost
 		}
 	}
-	m.problem.Table(name, []constraints.Var{constraints.Var(i), constraints.Var(j)}, costs)
-	m.pieces.join(i, j)
+	if slices.Min(costs) < slices.Max(costs) { // or it would widen the search for nothing
+		m.problem.Table(name, []constraints.Var{constraints.Var(i), constraints.Var(j)}, costs)
+		m.pieces.join(i, j)
+	}
 }
 
 // addWorkers gives each worker a variable on its own node. It has one value, and
@@ -207,31 +209,30 @@ func (m *model) addChoices() {
 }
 
 func (m *model) chooseAlgorithm() {
-	combinations := 1
-	for _, domain := range m.domains {
-		combinations = min(combinations*len(domain), limits.ExactPlacements+1)
-	}
 	m.options.Algorithm = constraints.DPOP
-	if combinations > limits.ExactPlacements {
-		m.options.Algorithm, m.options.MaxRounds = constraints.MGM2, limits.PlacementRounds
+	for _, piece := range m.pieces.sets() {
+		combinations := 1
+		for _, i := range piece {
+			combinations = min(combinations*len(m.domains[i]), limits.ExactPlacements+1)
+		}
+		if combinations > limits.ExactPlacements {
+			m.options.Algorithm, m.options.MaxRounds, m.options.Timeout = constraints.MGM2, limits.PlacementRounds, limits.PlacementSearch
+		}
 	}
 }
 
-// claim turns an answer into a claim, or gives nil if it is not fit for one.
-func (m *model) claim(result constraints.Result) (claim tasks.Claim) {
+// workers reads each member's worker from an answer, or gives nil if it is not fit for a claim.
+func (m *model) workers(result constraints.Result) (workers []int) {
 	if result.Violations > 0 {
 		return nil
 	}
-	ahead := false // it starts a more urgent task than the greedy answer does
+	ahead := false // it starts a more urgent task than the layout does
 	for i, t := range m.members {
 		w := m.domains[i][slices.IndexFunc(m.domains[i], func(w int) bool { return label(w) == result.Assignment[taskName(t)] })]
-		switch {
-		case w != waits:
-			ahead = ahead || m.worker[t] == waits
-			claim = append(claim, m.start(t, w, len(m.members)-1))
-		case m.worker[t] != waits && !ahead: // possible only where waits cost dearestWait
+		if w == waits && m.worker[t] != waits && !ahead { // possible only where waits cost dearestWait
 			return nil
 		}
+		ahead, workers = ahead || w != waits && m.worker[t] == waits, append(workers, w)
 	}
-	return claim
+	return workers
 }

@@ -2,7 +2,9 @@ package dispatch
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"meshd/constraints"
 	"meshd/internal/limits"
@@ -41,36 +43,64 @@ func (l *layout) hasTradeOffs(component []int) bool {
 // solve runs the rounds and claims their answer, or else the greedy one.
 func (d *Dispatcher) solve(ctx context.Context, l *layout, component []int) outcome {
 	d.solves.Add(1)
-	claim, err := d.search(ctx, newModel(l, component, d.config.Self))
+	best, err := d.search(ctx, l, component)
 	if err != nil {
 		d.config.Logger.Debug("a placement's solve broke off", "tasks", len(component), "error", err)
 	}
-	if claim == nil {
-		claim = slices.Concat(l.singly(component)...)
+	peers := len(component) - 1
+	if best == l {
+		peers = 0
+	}
+	var claim tasks.Claim
+	for _, t := range best.started(component) {
+		claim = append(claim, best.start(t, best.worker[t], peers))
 	}
 	if len(claim) == 0 {
 		return outcome{refused: l.ids(component)} // so that they rest
 	}
 	o := d.claim(ctx, []tasks.Claim{claim})
-	if o.granted > 0 && claim[0].Peers > 0 {
+	if o.granted > 0 && peers > 0 {
 		d.running.Go(func() { d.credit(ctx, claim) })
 	}
 	return o
 }
 
-// search returns the best claim that was reported, even with an error.
-func (d *Dispatcher) search(ctx context.Context, m *model) (tasks.Claim, error) {
+// search returns the best layout that was reported, even with an error: l itself if there
+// was none. Where the whole is too large to solve exactly, MGM-2 settles which tasks start,
+// and exact solves of a few workers at a time then make the moves that full workers deny it.
+func (d *Dispatcher) search(ctx context.Context, l *layout, component []int) (*layout, error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.PlacementTime)
 	defer cancel()
+	enough := time.Now().Add(limits.PlacementSearch)
+	whole := newModel(l, component, d.config.Self)
+	best, err := d.improve(ctx, l, whole)
+	if whole.options.Algorithm == constraints.DPOP {
+		return best, err
+	}
+	members, r := best.started(component), rand.New(rand.NewPCG(l.Index, 0))
+	for idle := 0; err == nil && best.breaksBond(members) && idle < limits.IdlePasses && time.Now().Before(enough); idle++ {
+		before := best
+		best, err = d.improve(ctx, best, newModel(best.narrowed(members, r), members, d.config.Self))
+		if !slices.Equal(best.worker, before.worker) {
+			idle = -1
+		}
+	}
+	return best, err
+}
+
+// improve runs one model across its nodes, and applies the answer to l.
+func (d *Dispatcher) improve(ctx context.Context, l *layout, m *model) (*layout, error) {
 	plan, err := constraints.NewPlan(&m.problem, m.options, len(m.nodes))
 	if err != nil {
-		return nil, err
+		return l, err
 	}
 	err = d.config.Solver.RunPlan(ctx, plan, m.nodes)
 	if result := plan.Result(); err == nil || result.Rounds > 0 {
-		return m.claim(result), err
+		if workers := m.workers(result); workers != nil {
+			l = l.moved(m.members, workers)
+		}
 	}
-	return nil, err
+	return l, err
 }
 
 // credit lets each home count the tasks whose variables it held.

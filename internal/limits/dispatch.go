@@ -6,9 +6,10 @@ import "time"
 const (
 	SolvedTogether  = 24                     // tasks in one solve; the rest of a component follow in the next
 	ExactPlacements = 1 << 15                // combinations of choices, up to which a solve is exact
-	PlacementRounds = 120                    // of a solve that is not
+	PlacementRounds = 40                     // of MGM-2, in a solve that is not
+	IdlePasses      = 6                      // in a row that gain nothing, after which that ends
 	PlacementSearch = 200 * time.Millisecond // after which it ends with the best so far
-	PlacementTime   = 300 * time.Millisecond // after which it is given up
+	PlacementTime   = time.Second            // after which it is given up
 
 	// A refused task rests, for twice as long each time.
 	FirstRefusalRest = 2 * time.Millisecond

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"meshd/internal/dispatch/dispatchtest"
+	"meshd/internal/tasks"
+)
+
+// inOrder gives each task in turn the allowed worker of least rank.
+func inOrder(s tasks.Situation, rank func(w, load int) int) []int {
+	worker, placed := slices.Repeat([]int{dispatchtest.Waits}, len(s.Tasks)), make([]int, len(s.Workers))
+	for t := range worker {
+		least := math.MaxInt
+		for w, vacancy := range s.Workers {
+			if r := rank(w, vacancy.Load+placed[w]); r < least && !math.IsInf(dispatchtest.Added(s, worker, t, w), 1) {
+				worker[t], least = w, r
+			}
+		}
+		if worker[t] != dispatchtest.Waits {
+			placed[worker[t]]++
+		}
+	}
+	return worker
+}
+
+func firstFit(s tasks.Situation) []int    { return inOrder(s, func(w, _ int) int { return w }) }
+func leastLoaded(s tasks.Situation) []int { return inOrder(s, func(_, load int) int { return load }) }
