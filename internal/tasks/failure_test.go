@@ -352,3 +352,19 @@ func TestEveryOneOfManyPoolsIsSweptAndServed(t *testing.T) {
 	m.hire("w", 9, "n1", "n20", "z")
 	m.starts(ids[1], ids[20], m.add(api.NewTask{}), m.add(api.NewTask{Needs: words("n1 z")}))
 }
+
+func TestBacklogWaitsForARestartingWorkerBeforeItFallsBack(t *testing.T) {
+	m := newMesh(t)
+	big := m.hire("big", 1, "big")
+	m.hire("small", 1, "small")
+	id := m.add(api.NewTask{Needs: words("big"), Fallback: words("small")})
+	m.pass(time.Minute)
+	m.register(api.WorkerRequest{Lease: big, Caps: words("big"), Drain: true})
+	m.pass(limits.UnservedAfter - 1)
+	m.expect(m.locks.EndLease(big), nil)
+	m.pass(limits.UnservedAfter - 1)
+	m.starts()
+	equal(t, m.announced("task.unserved"), 0)
+	m.pass(sweepEvery)
+	equal(t, m.starts(id).Needs[0], "small")
+}

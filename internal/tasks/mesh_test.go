@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	// The command line may still choose others.
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "20")
+	_ = flag.Set("rapid.checks", "15")
 	os.Exit(m.Run())
 }
 

@@ -35,6 +35,10 @@ func (t *Table) sweep() {
 	}
 	for _, p := range pools {
 		crew := t.crew(p.demand)
+		if len(crew) == 0 && t.justLeft(p.needs) {
+			t.scheduleSweep()
+			continue
+		}
 		if !anyHealthy(crew, p.needs) {
 			t.evacuate(p, len(crew) > 0)
 		}
@@ -60,6 +64,27 @@ func (t *Table) nextPools() (pools []*pool) {
 		t.pools.Scan(take)
 	}
 	return pools
+}
+
+// departure is when a worker stopped taking tasks.
+type departure struct {
+	Caps []string      `msgpack:"c,omitempty"`
+	At   time.Duration `msgpack:"a"`
+}
+
+const departuresKept = 64
+
+func (t *Table) noteDeparture(worker *Worker) {
+	kept := t.marks.Departures[max(0, len(t.marks.Departures)+1-departuresKept):]
+	t.marks.Departures = append(slices.Clip(kept), departure{worker.Terms.Caps, t.now.Elapsed})
+}
+
+// justLeft gives a worker time to restart. Its backlog has waited long already, and
+// would otherwise go to the fallbacks at once.
+func (t *Table) justLeft(needs []string) bool {
+	return slices.ContainsFunc(t.marks.Departures, func(d departure) bool {
+		return t.now.Elapsed-d.At < limits.UnservedAfter && hasAll(d.Caps, needs)
+	})
 }
 
 // waited reports whether a task has been ready for so long, and if not looks again later.

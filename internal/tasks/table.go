@@ -26,6 +26,8 @@ type Marks struct {
 	// Unswept counts the pools still to be looked over, going round from the key SweepFrom.
 	Unswept   int    `msgpack:"u,omitempty"`
 	SweepFrom string `msgpack:"f,omitempty"`
+	// Departures are the latest, oldest first. The list is replaced, never changed.
+	Departures []departure `msgpack:"d,omitempty"`
 }
 
 // Host is the state machine that a table is part of.

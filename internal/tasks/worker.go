@@ -84,6 +84,9 @@ func (t *Table) Register(terms Terms, node string) error {
 			t.withdraw(task)
 		}
 	}
+	if terms.Draining && !old.Terms.Draining {
+		t.noteDeparture(old)
+	}
 	t.host.Announce(topic, worker.event(""))
 	t.reconsider()
 	return nil
@@ -96,6 +99,7 @@ func (w *Worker) event(detail string) Event {
 // dismiss is for a worker whose lease is over. The lock table revokes its attempts.
 func (t *Table) dismiss(worker *Worker, cause dmutex.Cause) {
 	t.unsetWorker(worker)
+	t.noteDeparture(worker)
 	topic := "worker.left"
 	if cause == dmutex.Expired {
 		topic = "worker.lost"
@@ -180,9 +184,11 @@ func (t *Table) load(worker *Worker) (load int) {
 	return load
 }
 
-func (w *Worker) has(needs []string) bool {
+func (w *Worker) has(needs []string) bool { return hasAll(w.Terms.Caps, needs) }
+
+func hasAll(caps, needs []string) bool {
 	return !slices.ContainsFunc(needs, func(need string) bool {
-		_, found := slices.BinarySearch(w.Terms.Caps, need)
+		_, found := slices.BinarySearch(caps, need)
 		return !found
 	})
 }
