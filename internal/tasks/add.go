@@ -207,7 +207,7 @@ func (t *Table) makeReady(task *Task) *Task {
 // countAfter counts the tasks that wait for one, however indirectly.
 func (t *Table) countAfter(task *Task) int {
 	found := []Serial{task.Serial}
-	for next := 0; next < len(found); next++ { //nolint:intrange // it grows meanwhile
+	for next := 0; next < len(found); next++ { // it grows meanwhile
 		for later := range t.referrers(found[next], comesAfter) {
 			if later.State == api.TaskBlocked && !slices.Contains(found, later.Serial) {
 				if found = append(found, later.Serial); len(found) > limits.UnblockCount {

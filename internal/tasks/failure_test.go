@@ -21,11 +21,11 @@ func (m *mesh) failOften(id api.TaskID, outcome api.Outcome, times int) {
 }
 
 // loseOnce starts a task on a new worker, which then dies.
-func (m *mesh) loseOnce(id api.TaskID) api.Assignment {
+func (m *mesh) loseOnce(id api.TaskID) {
 	m.t.Helper()
 	m.register(api.WorkerRequest{Lease: m.lease("mortal", time.Second, "")})
-	defer m.pass(time.Second)
-	return m.starts(id)
+	m.starts(id)
+	m.pass(time.Second)
 }
 
 func (m *mesh) breaker(worker int) api.BreakerState { return m.Workers()[worker].Breakers[0].State }

@@ -24,7 +24,7 @@ func (t *Table) moveOn(task *Task) {
 		return
 	}
 	count, delay := task.Tally.after(last.Outcome)
-	spent := ""
+	var spent string
 	switch {
 	case count.Failed > task.Spec.Retries:
 		spent = "its retries are spent: " + failure

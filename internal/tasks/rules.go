@@ -156,7 +156,7 @@ func (r Rules) variantFor(task *Task, needs []string) string {
 		return r.mainVariant(needs)
 	}
 	shares, _ := r.sharesOf(needs)
-	lot := int((uint64(task.Serial) * 0x9e3779b97f4a7c15 >> 32) * wholeShare >> 32) //nolint:gosec // below wholeShare
+	lot := int((uint64(task.Serial) * 0x9e3779b97f4a7c15 >> 32) * wholeShare >> 32)
 	for _, share := range shares {
 		if lot -= share.Parts; lot < 0 {
 			return share.Variant

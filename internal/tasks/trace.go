@@ -35,7 +35,7 @@ func ParseTraceparent(header string) Trace {
 
 // span names the task's span or, for a number above zero, an attempt's.
 func (t *Task) span(attempt int) SpanID {
-	return SpanID(mix(mix(hashText(string(t.ID)))+uint64(attempt)) | 1) //nolint:gosec // never negative
+	return SpanID(mix(mix(hashText(string(t.ID)))+uint64(attempt)) | 1)
 }
 
 func (t *Task) traceparent() string {

@@ -49,7 +49,7 @@ func (t *Table) whyBlocked(task *Task) string {
 	const lookBack = 64
 	var first *Task
 	seen := []*Task{task}
-	for next := 0; next < len(seen); next++ { //nolint:intrange // it grows meanwhile
+	for next := 0; next < len(seen); next++ { // it grows meanwhile
 		for _, id := range seen[next].After {
 			before := t.lookUp(id)
 			switch {
@@ -120,8 +120,8 @@ func someNames(workers []*Worker) string {
 
 func (t *Table) whyUnserved(task *Task) string {
 	d := t.demandOf(task)
-	for _, worker := range t.crew(d) {
-		if err := t.locks.MayLock(worker.Terms.Name, task.Spec.Locks); err != nil {
+	if crew := t.crew(d); len(crew) > 0 {
+		if err := t.locks.MayLock(crew[0].Terms.Name, task.Spec.Locks); err != nil {
 			return err.Error()
 		}
 		return "no live worker would keep its bonds (with, apart) that have no cost"
