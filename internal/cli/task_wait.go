@@ -76,7 +76,7 @@ func printResults(out io.Writer, tasks []api.Task) error {
 func judgeTasks(remarks io.Writer, tasks []api.Task) (verdict error) {
 	for _, task := range tasks {
 		if task.State != api.TaskDone {
-			fmt.Fprintf(remarks, "meshd: task %s is %s: %s\n", task.ID, task.State, plain(task.Why))
+			fmt.Fprintf(remarks, "meshd: task %s is not done. %s\n", task.ID, plain(task.Why))
 			verdict = exitError{code: api.CodeFailed.ExitCode()}
 		} else if task.Degraded {
 			fmt.Fprintf(remarks, "meshd: the result of task %s is degraded: it comes from the fallback %s\n", task.ID, plain(commas(lastAttempt(task).Needs)))

@@ -130,18 +130,20 @@ func (s *Store) WaitTasks(ctx context.Context, id RequestID, request api.WaitTas
 	}
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	if wait > 0 && request.Caller != (api.Caller{}) {
-		declared := tasks.Await{ID: hex.EncodeToString(id[:]), Caller: tasks.Caller(request.Caller), Tasks: request.IDs, For: wait}
-		if _, err := s.proposeWithin(ctx, patience, taskCommand{Await: &declared}); err != nil {
-			return nil, err
+	deadline, _ := waiting.Deadline()
+	declared := tasks.Await{ID: hex.EncodeToString(id[:]), Caller: tasks.Caller(request.Caller), Tasks: request.IDs}
+	defer func() { // otherwise the wait has ended with its last task, or its time
+		if declared.For > 0 && err != nil && !errors.Is(err, api.CodeBusy) {
+			_, _ = s.proposeWithin(context.WithoutCancel(ctx), time.Second, taskCommand{Await: &tasks.Await{ID: declared.ID}})
 		}
-		defer func() { // otherwise the wait has ended with its last task, or its time
-			if ctx.Err() != nil {
-				_, _ = s.proposeWithin(context.WithoutCancel(ctx), time.Second, taskCommand{Await: &tasks.Await{ID: declared.ID}})
+	}()
+	for waiting.Err() == nil { // again if a task that had ended was revived
+		if request.Caller != (api.Caller{}) {
+			declared.For = time.Until(deadline)
+			if _, err := s.proposeWithin(ctx, patience, taskCommand{Await: &declared}); err != nil {
+				return nil, err
 			}
-		}()
-	}
-	for waiting.Err() == nil {
+		}
 		ended, err = watchJSON[[]api.Task](waiting, s, query{Tasks: &taskQuery{Ended: &awaitEnded{IDs: request.IDs, Wait: true}}})
 		if err == nil || waiting.Err() == nil && !errors.Is(err, api.CodeBusy) {
 			return ended, err

@@ -14,7 +14,7 @@ func TestADeadDependencyBlocksUntilItIsRevived(t *testing.T) {
 	q.work("w", `[ -e "$GATES/mended" ] || exit 65; cat`)
 	first := q.add("first")
 	second := q.add("second", "--after", first)
-	q.exits(q.Run("task", "wait", first), 1, first+" is dead")
+	q.exits(q.Run("task", "wait", first), 1, first+" is not done. It is dead")
 	equal(q, "the second task", q.task(second).State, api.TaskBlocked)
 	q.wantWords(q.ok("task", "why", second), first, "dead")
 

@@ -60,7 +60,7 @@ func payloadIsData(t *testing.T, p *pool) {
 }
 
 func resultLimit(t *testing.T, p *pool) {
-	p.work("big", `yes | head -c "$(cat)"`)
+	p.work("big", `size=$(cat); yes | head -c "$size"`)
 	p.wantResult(p.add(api.NewTask{Payload: fmt.Sprint(limits.ValueBytes)}), strings.Repeat("y\n", limits.ValueBytes/2))
 	for _, size := range []int{limits.ValueBytes + 1, 1 << 50} {
 		task := p.want(p.add(api.NewTask{Payload: fmt.Sprint(size)}), api.TaskDead, api.OutcomeFatal)
