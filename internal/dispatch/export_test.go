@@ -15,7 +15,7 @@ func Greedy(s tasks.Situation) []int { return greedy(&s).worker }
 // Solved gives each task's worker after every component's model has been solved in
 // this process, with no deadline, and then narrowed and solved so many times.
 func Solved(ctx context.Context, s tasks.Situation, passes int) ([]int, error) {
-	l, r := greedy(&s), rand.New(rand.NewPCG(1, 0))
+	l, r := greedy(&s), &dealer{Rand: rand.New(rand.NewPCG(1, 0))}
 	components, _ := l.divide()
 	for _, component := range components {
 		for pass := range 1 + passes {

@@ -36,16 +36,34 @@ func (l *layout) breaksBond(group []int) bool {
 	})
 }
 
-// narrowed deals the workers into circles, and confines each member to the circle
-// that it is in. A tie across circles then costs the same whatever happens, so one
-// exact solve rearranges them all. Every member must have a worker.
-func (l *layout) narrowed(members []int, r *rand.Rand) *layout {
+// dealer draws the circles of one pass after another.
+type dealer struct {
+	*rand.Rand
+
+	dealt [][][]int // since the last gain
+}
+
+// deal never repeats itself: it gives one circle of all the workers instead, in which
+// only some tasks are free to move.
+func (d *dealer) deal(l *layout, members []int) [][]int {
+	circles := l.circles(members, d.Rand)
+	if slices.ContainsFunc(d.dealt, func(old [][]int) bool { return slices.EqualFunc(old, circles, slices.Equal) }) {
+		circles = [][]int{slices.Concat(circles...)}
+	}
+	d.dealt = append(d.dealt, circles)
+	return circles
+}
+
+// narrowed confines each member to the circle of workers that it is in. A tie across
+// circles then costs the same whatever happens, so one exact solve rearranges them
+// all. Every member must have a worker.
+func (l *layout) narrowed(members []int, d *dealer) *layout {
 	situation, next := *l.Situation, *l
 	situation.Tasks = slices.Clone(l.Tasks)
 	next.Situation, next.hindered = &situation, make([]bool, len(l.Tasks))
-	for _, circle := range l.circles(members, r) {
+	for _, circle := range d.deal(l, members) {
 		combinations := 1
-		for _, i := range r.Perm(len(members)) {
+		for _, i := range d.Perm(len(members)) {
 			t := members[i]
 			if !slices.Contains(circle, l.worker[t]) {
 				continue
@@ -77,8 +95,9 @@ func (l *layout) circles(members []int, r *rand.Rand) [][]int {
 		for size < len(workers) && l.fitsExactly(members, workers[:size+1]) {
 			size++
 		}
-		circles, workers = append(circles, workers[:size]), workers[size:]
+		circles, workers = append(circles, slices.Sorted(slices.Values(workers[:size]))), workers[size:]
 	}
+	slices.SortFunc(circles, slices.Compare)
 	return circles
 }
 

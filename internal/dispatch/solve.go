@@ -77,12 +77,12 @@ func (d *Dispatcher) search(ctx context.Context, l *layout, component []int) (*l
 	if whole.options.Algorithm == constraints.DPOP {
 		return best, err
 	}
-	members, r := best.started(component), rand.New(rand.NewPCG(l.Index, 0))
-	for idle := 0; err == nil && best.breaksBond(members) && idle < limits.IdlePasses && time.Now().Before(enough); idle++ {
+	members, passes := best.started(component), &dealer{Rand: rand.New(rand.NewPCG(l.Index, 0))}
+	for err == nil && best.breaksBond(members) && len(passes.dealt) < limits.IdlePasses && time.Now().Before(enough) {
 		before := best
-		best, err = d.improve(ctx, best, newModel(best.narrowed(members, r), members, d.config.Self))
+		best, err = d.improve(ctx, best, newModel(best.narrowed(members, passes), members, d.config.Self))
 		if !slices.Equal(best.worker, before.worker) {
-			idle = -1
+			passes.dealt = nil
 		}
 	}
 	return best, err
