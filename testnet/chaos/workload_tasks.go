@@ -146,9 +146,8 @@ func (t *tasksWorkload) add(ctx context.Context, w *worker) bool {
 	return true
 }
 
-func drawBatch(w *worker) []api.NewTask {
-	batch := make([]api.NewTask, batchTasks)
-	for i := range batch {
+func drawBatch(w *worker) (batch []api.NewTask) {
+	for i := range batchTasks {
 		e := errand{Hold: between(w.random, 0, 30*time.Millisecond), Checkpoints: pick(w.random, 0, 0, 1, 2)}
 		for _, lock := range w.random.Perm(resourceCount)[:pick(w.random, 0, 0, 0, 1, 1, 2)] {
 			e.Locks = append(e.Locks, fmt.Sprint("task-resource-", lock))
@@ -159,11 +158,12 @@ func drawBatch(w *worker) []api.NewTask {
 			}
 		}
 		payload, _ := json.Marshal(e) // plain data
-		batch[i] = api.NewTask{Name: fmt.Sprint("step", i), Payload: string(payload), Locks: e.Locks, Retries: new(pick(w.random, 0, 9, 9, 9))}
+		task := api.NewTask{Name: fmt.Sprint("step", i), Payload: string(payload), Locks: e.Locks, Retries: new(pick(w.random, 0, 9, 9, 9))}
 		// Nothing comes after a task that may rightly die.
 		if before := w.random.IntN(batchTasks); before < i && *batch[before].Retries > 0 {
-			batch[i].After = []string{batch[before].Name}
+			task.After = []string{batch[before].Name}
 		}
+		batch = append(batch, task)
 	}
 	return batch
 }
