@@ -88,15 +88,22 @@ func (p *pool) run(terms ...string) map[string]api.Attempt {
 		testnet.Await(p.t, "task "+id+" to run", func() bool {
 			task, err := p.Client().Task(p.t.Context(), api.TaskID(id))
 			p.check(err)
-			if len(task.Attempts) > 0 {
-				attempts[task.Name] = task.Attempts[0]
-				p.homed[task.Attempts[0].Home]++
-			}
 			return len(task.Attempts) > 0
 		})
 	}
 	p.check(os.WriteFile(gate, nil, 0o600))
 	p.ok("", append([]string{"task", "wait"}, ids...)...)
+	for _, id := range ids {
+		task, err := p.Client().Task(p.t.Context(), api.TaskID(id))
+		p.check(err)
+		attempts[task.Name] = task.Attempts[0]
+		for _, attempt := range task.Attempts {
+			p.homed[attempt.Home]++
+		}
+		if len(task.Attempts) > 1 {
+			p.t.Logf("%s ran again: %+v", task.Name, task.Attempts)
+		}
+	}
 	return attempts
 }
 
@@ -153,7 +160,7 @@ func TestPairsStayTogetherAndTheLeaderDecidesOnlyItsOwn(t *testing.T) {
 		shown := own[leader] > 0 && len(own) > 1
 		for node, after := range p.figures() {
 			if after[decided] > p.homed[node] {
-				t.Fatalf("%s (the leader is %s) decided %v tasks, and is home to %v", node, leader, after[decided], p.homed[node])
+				t.Fatalf("%s (the leader is %s) decided %v tasks, but the homes are %v: %+v", node, leader, after[decided], p.homed, got)
 			}
 			rise := func(name string) float64 { return after[name] - before[node][name] }
 			shown = shown && rise(decided) == own[node] && rise(sent) > 0 && rise(received) > 0
