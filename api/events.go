@@ -15,6 +15,7 @@ type Event struct {
 	Node    string     `json:"node" doc:"The node that took that write"`
 	Time    time.Time  `json:"time"`
 	Topic   string     `json:"topic"`
+	Trace   TraceID    `json:"trace,omitempty"`
 	// Data is a string for an emitted event, and an object for meshd's own.
 	Data     json.RawMessage `json:"data" doc:"A string for an emitted event, an object for meshd's own"`
 	Encoding Encoding        `json:"encoding,omitempty" enum:"base64"`

@@ -11,6 +11,9 @@ type TraceID string
 // HeaderTraceparent, on a request, names the W3C trace that it is part of.
 const HeaderTraceparent = "Traceparent"
 
+// HeaderCorrelationID names a trace by any text, for a request that has no Traceparent.
+const HeaderCorrelationID = "X-Correlation-Id"
+
 // TaskState is where a task stands.
 type TaskState string
 
@@ -31,13 +34,14 @@ func (s TaskState) Ended() bool { return s != TaskBlocked && s != TaskReady && s
 // Outcome is how an attempt ended. It is empty while the attempt runs.
 type Outcome string
 
-// A worker reports one of the first four; the mesh records the others.
+// A worker reports one of the first five; the mesh records the others.
 const (
 	OutcomeDone      Outcome = "done"
-	OutcomeRetry     Outcome = "retry" // it failed, and may work next time
-	OutcomeFatal     Outcome = "fatal" // it can never work
-	OutcomeLater     Outcome = "later" // it met a rate limit, and uses up no retry
-	OutcomeLost      Outcome = "lost"  // its worker died or was cut off
+	OutcomeRetry     Outcome = "retry"    // it failed, and may work next time
+	OutcomeFatal     Outcome = "fatal"    // it can never work
+	OutcomeLater     Outcome = "later"    // it met a rate limit, and uses up no retry
+	OutcomeEscalate  Outcome = "escalate" // it is out of the worker's scope, and goes to a person
+	OutcomeLost      Outcome = "lost"     // its worker died or was cut off
 	OutcomeTimeout   Outcome = "timeout"
 	OutcomeCancelled Outcome = "cancelled"
 )
@@ -86,6 +90,11 @@ type ReplayRequest struct {
 	Variant string   `json:"variant"`
 }
 
+// IDReply names a new flow or question.
+type IDReply struct {
+	ID TaskID `json:"id"`
+}
+
 // AddTasksReply has an ID for each task of the request, in order.
 type AddTasksReply struct {
 	IDs []TaskID `json:"ids"`
@@ -95,6 +104,7 @@ type AddTasksReply struct {
 type Task struct {
 	ID       TaskID    `json:"id"`
 	Name     string    `json:"name,omitempty"`
+	Kind     TaskKind  `json:"kind,omitempty" enum:"flow,step,question" doc:"Absent for a task that a worker does"`
 	State    TaskState `json:"state" enum:"blocked,ready,running,done,skipped,dead,cancelled"`
 	Why      string    `json:"why" doc:"In a sentence, what it waits for or why it went where it did"`
 	Needs    []string  `json:"needs"`
@@ -104,6 +114,7 @@ type Task struct {
 	Encoding Encoding  `json:"encoding,omitempty" enum:"base64" doc:"Of the result"`
 	Degraded bool      `json:"degraded" doc:"Whether it has gone to a fallback"`
 	Trace    TraceID   `json:"trace"`
+	Flow     FlowState `json:"flow,omitempty" doc:"Its state as a flow, if it is one"`
 
 	Payload            string   `json:"payload"`
 	PayloadEncoding    Encoding `json:"payload_encoding,omitempty" enum:"base64"`
@@ -133,7 +144,7 @@ type Attempt struct {
 	Number  int               `json:"number" doc:"From 1"`
 	Worker  string            `json:"worker"`
 	Fence   Fence             `json:"fence"`
-	Outcome Outcome           `json:"outcome" doc:"done, retry, fatal, later, lost, timeout or cancelled; empty while it runs"`
+	Outcome Outcome           `json:"outcome" doc:"done, retry, fatal, later, escalate, lost, timeout or cancelled; empty while it runs"`
 	Error   string            `json:"error"`
 	Stderr  string            `json:"stderr,omitempty" doc:"The end of it"`
 	Needs   []string          `json:"needs,omitempty" doc:"The task's own, or a fallback"`
@@ -174,6 +185,8 @@ type TaskCounts struct {
 	Unserved  int `json:"unserved" doc:"Ready, but no live worker can take them"`
 	Silent    int `json:"silent" doc:"Running, with no sign of life for long"`
 	Throttled int `json:"throttled" doc:"Rate-limited many times"`
+	Flows     int `json:"flows" doc:"That have not ended"`
+	Questions int `json:"questions" doc:"That wait for a person"`
 }
 
 // Route gives needs and a priority to the tasks that were added with no needs.

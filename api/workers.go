@@ -105,7 +105,7 @@ type Stop struct {
 // FinishRequest ends an attempt.
 type FinishRequest struct {
 	Fence    Fence    `json:"fence"`
-	Outcome  Outcome  `json:"outcome" doc:"done, retry, fatal or later"`
+	Outcome  Outcome  `json:"outcome" doc:"done, retry, fatal, later or escalate"`
 	Result   string   `json:"result,omitempty"`
 	Encoding Encoding `json:"encoding,omitempty" enum:"base64"`
 	Error    string   `json:"error,omitempty" doc:"What went wrong, in a line"`
@@ -116,6 +116,13 @@ type FinishRequest struct {
 type CheckpointRequest struct {
 	Data     string   `json:"data"`
 	Encoding Encoding `json:"encoding,omitempty" enum:"base64"`
+	Caller
+}
+
+// EscalateRequest says that a task is out of its worker's scope. It goes to a person
+// when the attempt ends, however that ends.
+type EscalateRequest struct {
+	Reason string `json:"reason,omitempty"`
 	Caller
 }
 

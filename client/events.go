@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"meshd/api"
+	"meshd/internal/pause"
 )
 
 // followWait is how long a node may keep a follower waiting. A frozen node is
@@ -30,6 +31,8 @@ func (c *Client) Emit(ctx context.Context, topic string, data []byte) (api.Event
 type EventOptions struct {
 	// Topic is a pattern in which * stands for any text; empty takes all.
 	Topic string
+	// Trace, if set, takes only the events of that trace.
+	Trace api.TraceID
 	// From is the first index wanted; zero means the oldest that is kept.
 	From api.EventIndex
 	// Follow waits for more events, through any outage, until the context ends.
@@ -40,7 +43,7 @@ type EventOptions struct {
 // An error ends it: api.CodeLost means that some wanted are no longer kept.
 func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[api.Event, error] {
 	return func(yield func(api.Event, error) bool) {
-		query := url.Values{"topic": {options.Topic}, "from": {strconv.FormatUint(uint64(options.From), 10)}}
+		query := url.Values{"topic": {options.Topic}, "trace": {string(options.Trace)}, "from": {strconv.FormatUint(uint64(options.From), 10)}}
 		c.readEvents(ctx, query, options.Follow, yield)
 	}
 }
@@ -64,14 +67,49 @@ func (c *Client) Watch(ctx context.Context, prefix string, from api.EventIndex) 
 	}
 }
 
+// lookGap keeps a burst of events from causing as many looks.
+const lookGap = 100 * time.Millisecond
+
+// onEvents calls look now, and again after events that match, until it has seen enough.
+// Once it has begun, it rides out outages.
+func (c *Client) onEvents(ctx context.Context, query url.Values, look func() (more bool, err error)) error {
+	query.Set("limit", "1")
+	for begun := false; ; {
+		query.Set("from", "now")
+		page, err := call[api.EventPage](ctx, c, get("/v1/events?"+query.Encode()))
+		if err == nil {
+			var more bool
+			if more, err = look(); !more && err == nil {
+				return nil
+			}
+			begun = true
+		}
+		for err == nil && len(page.Events) == 0 {
+			query.Set("from", page.Next)
+			page, err = call[api.EventPage](ctx, c, following(query))
+		}
+		if passing := begun && errors.Is(err, api.CodeUnavailable) || errors.Is(err, api.CodeLost); err != nil && !passing {
+			return err
+		}
+		if err := pause.For(ctx, lookGap, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func following(query url.Values) request {
+	r := get("/v1/events?" + query.Encode() + "&wait_ms=" + strconv.FormatInt(followWait.Milliseconds(), 10))
+	r.slack = followWait
+	return r
+}
+
 // readEvents pulls a page at a time. The cursor is all the state there is, and it
 // is here, so any node can give the next page.
 func (c *Client) readEvents(ctx context.Context, query url.Values, follow bool, yield func(api.Event, error) bool) {
 	for placed := false; ; {
 		r := get("/v1/events?" + query.Encode())
 		if placed && follow {
-			r.path += "&wait_ms=" + strconv.FormatInt(followWait.Milliseconds(), 10)
-			r.slack = followWait
+			r = following(query)
 		}
 		page, err := call[api.EventPage](ctx, c, r)
 		if placed && follow && errors.Is(err, api.CodeUnavailable) && ctx.Err() == nil {

@@ -58,7 +58,7 @@ func (t *Table) claim(id RequestID, want Want, wait time.Duration) (*Request, er
 			return own, nil
 		}
 	}
-	request := &Request{Want: want, ID: id}
+	request := &Request{Want: want, ID: id, Trace: t.traceUnder(want.Lease)}
 	for name, q := range t.queuesAround(want.Names) {
 		for p := range q.holders[exclusive].all() {
 			own := t.request(p.serial)

@@ -26,6 +26,7 @@ type Lease struct {
 	// Managed and Heir are as Manage sets them.
 	Managed bool        `msgpack:"m,omitempty"`
 	Heir    api.LeaseID `msgpack:"h,omitempty"`
+	Trace   Trace       `msgpack:"x,omitempty"`
 }
 
 // family is what hangs on one lease.
@@ -66,7 +67,8 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 	t.counters.LongestTTL = max(t.counters.LongestTTL, ttl)
 	serial := t.nextSerial()
 	lease := &Lease{
-		ID: leaseID(serial, salt), Serial: serial,
+		Trace: t.traceUnder(parent),
+		ID:    leaseID(serial, salt), Serial: serial,
 		Owner: owner, TTL: ttl, Deadline: t.now.Elapsed + ttl, Parent: parent,
 	}
 	t.addLease(lease)

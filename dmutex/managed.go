@@ -17,7 +17,7 @@ import (
 // with none it never expires. When it ends, its grant goes to heir, if that is live.
 func (t *Table) Manage(owner string, parent, heir api.LeaseID, salt uint32) api.LeaseID {
 	serial := t.nextSerial()
-	lease := &Lease{ID: leaseID(serial, salt), Serial: serial, Owner: owner, Parent: parent, Managed: true, Heir: heir}
+	lease := &Lease{ID: leaseID(serial, salt), Serial: serial, Owner: owner, Parent: parent, Managed: true, Heir: heir, Trace: t.traceUnder(parent)}
 	if outer := t.lease(parent); outer != nil {
 		lease.TTL, lease.Deadline = outer.TTL, outer.Deadline
 	}
@@ -85,7 +85,7 @@ func (t *Table) MayLock(owner string, names []string) error {
 func (t *Table) Demand(lease api.LeaseID, names []string, reason string, wait time.Duration) *Request {
 	request := &Request{
 		Want: Want{Lease: lease, Names: names, Reason: reason}, ID: t.lease(lease).managedRequest(),
-		Serial: t.nextSerial(), SinceMilli: t.now.UnixMilli, Managed: true,
+		Serial: t.nextSerial(), SinceMilli: t.now.UnixMilli, Managed: true, Trace: t.lease(lease).Trace,
 	}
 	if !t.blocked(request) {
 		return t.grant(request)
@@ -114,6 +114,7 @@ func (t *Table) Pass(held *Request, to api.LeaseID) *Request {
 	t.record(Released, held, nil)
 	passed := *held
 	passed.Want.Lease, passed.ID, passed.Serial = to, t.lease(to).managedRequest(), t.nextSerial()
+	passed.SinceMilli, passed.Trace = t.now.UnixMilli, t.lease(to).Trace
 	return t.grant(&passed)
 }
 

@@ -49,7 +49,9 @@ type Request struct {
 	// who wait for them wait for that agent, so the claim goes before them.
 	Covered []string `msgpack:"c,omitempty"`
 	// Managed is set if Demand made it, so that no caller waits for its verdict.
-	Managed bool `msgpack:"m,omitempty"`
+	Managed      bool  `msgpack:"m,omitempty"`
+	Trace        Trace `msgpack:"x,omitempty"`
+	WaitedMillis int64 `msgpack:"q,omitempty"` // before it was granted
 
 	awaited *Awaited // set if it only stands for an outside wait
 }
@@ -81,7 +83,7 @@ func (t *Table) Acquire(id RequestID, want Want, wait time.Duration) (*Request, 
 	if _, err := t.liveLease(want.Lease); err != nil {
 		return nil, err
 	}
-	return t.enter(&Request{Want: want, ID: id}, wait)
+	return t.enter(&Request{Want: want, ID: id, Trace: t.traceUnder(want.Lease)}, wait)
 }
 
 func (t *Table) enter(request *Request, wait time.Duration) (*Request, error) {
@@ -203,6 +205,9 @@ func (t *Table) settle() {
 func (t *Table) grant(request *Request) *Request {
 	t.counters.Fence++
 	granted := *request
+	if request.SinceMilli != 0 {
+		granted.WaitedMillis = max(0, t.now.UnixMilli-request.SinceMilli)
+	}
 	granted.Fence, granted.SinceMilli, granted.Due, granted.Covered = t.counters.Fence, t.now.UnixMilli, 0, nil
 	if claim := granted.Want.Claim; claim != nil && claim.Idle > 0 {
 		granted.Due = t.now.Elapsed + claim.Idle

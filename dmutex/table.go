@@ -60,6 +60,7 @@ type Table struct {
 	waiting  int
 	bytes    int
 	outside  Outside // nil for none
+	trace    Trace
 
 	unblocked  serialSet              // waiters that may have become grantable
 	idleAgents btree.Set[api.LeaseID] // agents that may have no claim left

@@ -9,11 +9,13 @@ import (
 	"meshd/clock"
 	"meshd/consensus"
 	"meshd/internal/backup"
+	"meshd/internal/conduct"
 	"meshd/internal/datadir"
 	"meshd/internal/dispatch"
 	"meshd/internal/keeper"
 	"meshd/internal/membership"
 	"meshd/internal/metrics"
+	"meshd/internal/otlp"
 	"meshd/internal/placement"
 	"meshd/internal/server"
 	"meshd/internal/state"
@@ -160,6 +162,12 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	n.closers = append(n.closers, keeper.Close)
 	dispatcher := dispatch.Start(dispatch.Config{Self: n.identity.ID, Notary: store, Solver: solver, IsReplica: n.isReplica, Logger: n.config.Logger})
 	n.closers = append(n.closers, dispatcher.Close)
+	n.closers = append(n.closers, conduct.Start(conduct.Config{Self: n.identity.ID, Store: store, IsReplica: n.isReplica, Logger: n.config.Logger}).Close)
+	spans, err := otlp.Start(store, n.config.Logger)
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, spans.Close)
 	n.members.AwaitReady(ctx)
 	n.server.Ready(server.Parts{
 		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper,

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"internal/cli", "testnet"},
 	{"peer"},
 	{"internal/server"},
-	{"internal/dispatch"},
+	{"internal/dispatch", "internal/conduct", "internal/otlp"},
 	{"internal/state", "internal/placement"},
 	{"consensus", "gossip", "constraints"},
 	{"internal/transport"},

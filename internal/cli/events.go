@@ -60,6 +60,7 @@ die; if some that were asked for are no longer kept, the exit code is 76.`,
 		}),
 	}
 	cmd.Flags().Var((*indexFlag)(&options.From), "from", "start with the event at this index (default: the oldest that is kept)")
+	cmd.Flags().StringVar((*string)(&options.Trace), "trace", "", "only the events of the trace with this ID")
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "wait for more, until Ctrl-C")
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 func newTaskCommand(g *globals) *cobra.Command {
 	return group("task", "Add tasks for workers, and follow them",
 		newTaskAddCommand(g), newTaskShowCommand(g), newTaskListCommand(g), newTaskWaitCommand(g), newTaskWhyCommand(g),
-		newTaskCancelCommand(g), newTaskReplayCommand(g), newTaskCheckpointCommand(g), newTaskSpendCommand(g))
+		newTaskCancelCommand(g), newTaskReplayCommand(g), newTaskCheckpointCommand(g), newTaskSpendCommand(g), newTaskEscalateCommand(g))
 }
 
 func enclosingTask() api.TaskID { return api.TaskID(os.Getenv("MESHD_TASK")) }

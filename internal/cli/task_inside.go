@@ -69,3 +69,20 @@ nothing is printed without --json.`,
 		}),
 	}
 }
+
+func newTaskEscalateCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "escalate [REASON]",
+		Short:   "Inside a task, say that it is out of the worker's scope",
+		Long:    "When the command ends, with whatever exit code, the task goes to a person with its history.",
+		Example: "  meshd task escalate 'refunds over 500 are not mine to give'; exit",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: g.insideTask(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			err := c.Escalate(cmd.Context(), enclosingTask(), api.EscalateRequest{Reason: optional(args), Caller: enclosingCaller()})
+			if err == nil && g.json {
+				err = printJSON(cmd.OutOrStdout(), api.Empty{})
+			}
+			return err
+		}),
+	}
+}

@@ -79,7 +79,7 @@ func judgeTasks(remarks io.Writer, tasks []api.Task) (verdict error) {
 			fmt.Fprintf(remarks, "meshd: task %s is not done. %s\n", task.ID, plain(task.Why))
 			verdict = exitError{code: api.CodeFailed.ExitCode()}
 		} else if task.Degraded {
-			fmt.Fprintf(remarks, "meshd: the result of task %s is degraded: it comes from the fallback %s\n", task.ID, plain(commas(lastAttempt(task).Needs)))
+			fmt.Fprintf(remarks, "meshd: the result of task %s is degraded. %s\n", task.ID, plain(task.Why))
 		}
 	}
 	return verdict

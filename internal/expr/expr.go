@@ -20,7 +20,10 @@ type Value = any
 type Object = map[string]Value
 
 // Program is safe for concurrent use.
-type Program struct{ code *gojq.Code }
+type Program struct {
+	query *gojq.Query
+	code  *gojq.Code
+}
 
 // Compile says what is wrong with an expression, or prepares it.
 func Compile(text string) (*Program, error) {
@@ -35,7 +38,7 @@ func Compile(text string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bad jq %.80q: %w", text, err)
 	}
-	return &Program{code}, nil
+	return &Program{query, code}, nil
 }
 
 // Check is Compile for the verdict alone.

@@ -3,7 +3,9 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +24,9 @@ type Event struct {
 	Node      string         `msgpack:"n"`
 	UnixMilli int64          `msgpack:"w"`
 	Topic     string         `msgpack:"t"`
+	// Trace, if set, is the one that it is part of. Span is the one that caused it, if known.
+	Trace api.TraceID `msgpack:"r,omitempty"`
+	Span  uint64      `msgpack:"s,omitempty"`
 	// Key is set for the board's events, whose Data is the value. Otherwise Data
 	// is JSON for meshd's own topics, and any bytes for users'.
 	Key  string `msgpack:"k,omitempty"`
@@ -55,7 +60,7 @@ func CheckTopic(topic string) error {
 
 // API returns the event as users see it.
 func (e *Event) API() api.Event {
-	event := api.Event{Index: e.Index, Lamport: uint64(e.Lamport), Node: e.Node, Time: time.UnixMilli(e.UnixMilli).UTC(), Topic: e.Topic, Data: e.Data}
+	event := api.Event{Index: e.Index, Lamport: uint64(e.Lamport), Node: e.Node, Time: time.UnixMilli(e.UnixMilli).UTC(), Topic: e.Topic, Trace: e.Trace, Data: e.Data}
 	if e.Key == "" && isOwn(e.Topic) {
 		return event
 	}
@@ -140,6 +145,20 @@ func (j *Journal) Keep(event *Event) {
 
 // All yields the events that are kept, in order.
 func (j *Journal) All(yield func(*Event) bool) { merge(j.events, yield) }
+
+// From is All from an index on.
+func (j *Journal) From(index api.EventIndex) iter.Seq[*Event] {
+	var rest [shelfCount][]*Event
+	for s := range shelfCount {
+		rest[s] = j.shelfFrom(s, index)
+	}
+	return func(yield func(*Event) bool) { merge(rest, yield) }
+}
+
+func (j *Journal) shelfFrom(s shelf, index api.EventIndex) []*Event {
+	at, _ := slices.BinarySearchFunc(j.events[s], index, func(e *Event, index api.EventIndex) int { return cmp.Compare(e.Index, index) })
+	return j.events[s][at:]
+}
 
 func merge(shelves [shelfCount][]*Event, yield func(*Event) bool) {
 	for {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,11 +16,12 @@ type Filter struct {
 	// Topic is a pattern in which * stands for any text.
 	Topic string `msgpack:"t,omitempty"`
 	// KeyPrefix, if set, takes only the board's events for such keys.
-	KeyPrefix string `msgpack:"k,omitempty"`
+	KeyPrefix string      `msgpack:"k,omitempty"`
+	Trace     api.TraceID `msgpack:"r,omitempty"`
 }
 
 func (f Filter) takes(e *Event) bool {
-	return (f.Topic == "" || glob.MatchText(f.Topic, e.Topic)) && strings.HasPrefix(e.Key, f.KeyPrefix)
+	return (f.Topic == "" || glob.MatchText(f.Topic, e.Topic)) && strings.HasPrefix(e.Key, f.KeyPrefix) && (f.Trace == "" || e.Trace == f.Trace)
 }
 
 func (f Filter) needs(s shelf) bool {
@@ -90,8 +90,7 @@ func (j *Journal) Read(from Cursor, filter Filter, limit int) (Page, error) {
 		if j.Dropped[s] >= from.Next && j.Dropped[s] > from.Excused[s] {
 			dropped = max(dropped, j.Dropped[s])
 		}
-		at, _ := slices.BinarySearchFunc(j.events[s], from.Next, func(e *Event, index api.EventIndex) int { return cmp.Compare(e.Index, index) })
-		unread[s] = j.events[s][at:]
+		unread[s] = j.shelfFrom(s, from.Next)
 	}
 	if dropped > 0 {
 		return Page{}, api.Errorf(api.CodeLost,

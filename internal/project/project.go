@@ -63,6 +63,22 @@ func (n *Namer) LockName(name string) (string, error) {
 	return name, nil
 }
 
+// Within is LockName for a machine that does not have the files. folder is what
+// Name gave for ./ on one that does. Only a closing slash marks a folder.
+func Within(folder, name string) (string, error) {
+	if !IsPath(name) {
+		return name, nil
+	}
+	joined := path.Join(path.Dir(folder), fold(name))
+	if parts := strings.SplitN(folder, "/", 3); len(parts) < 3 || !strings.HasPrefix(joined+"/", parts[0]+"/"+parts[1]+"/") {
+		return "", api.Errorf(api.CodeInvalid, "the lock %.100q is a path, but in no project that the flow was started from", name)
+	}
+	if strings.HasSuffix(name, "/") {
+		joined = path.Join(joined, glob.AnySegments)
+	}
+	return joined, nil
+}
+
 func exists(dir, name string) bool {
 	_, err := os.Lstat(filepath.Join(dir, name))
 	return err == nil

@@ -14,11 +14,12 @@ import (
 )
 
 type eventsInput struct {
-	Topic  string `query:"topic" doc:"A pattern in which * stands for any text"`
-	Prefix string `query:"key_prefix" doc:"Only the board's events for keys with this prefix"`
-	From   string `query:"from" doc:"The first index wanted, now, or an earlier page's next; by default, the oldest event kept"`
-	Limit  int    `query:"limit" minimum:"0" doc:"At most this many events, and never more than 1,000"`
-	Wait   int64  `query:"wait_ms" minimum:"0" doc:"If there is no event yet, wait this long for one, up to 10 s"`
+	Topic  string      `query:"topic" doc:"A pattern in which * stands for any text"`
+	Trace  api.TraceID `query:"trace" maxLength:"32" doc:"Only the events of this trace"`
+	Prefix string      `query:"key_prefix" doc:"Only the board's events for keys with this prefix"`
+	From   string      `query:"from" doc:"The first index wanted, now, or an earlier page's next; by default, the oldest event kept"`
+	Limit  int         `query:"limit" minimum:"0" doc:"At most this many events, and never more than 1,000"`
+	Wait   int64       `query:"wait_ms" minimum:"0" doc:"If there is no event yet, wait this long for one, up to 10 s"`
 }
 
 // Resumption is where a stream starts. It is exported for huma's sake.
@@ -71,7 +72,7 @@ func (r *routes) listEvents(ctx context.Context, in *eventsInput) (api.EventPage
 		return api.EventPage{}, err
 	}
 	wait := time.Duration(min(in.Wait, limits.EventWait.Milliseconds())) * time.Millisecond
-	page, err := r.readEvents(ctx, from, journal.Filter{Topic: in.Topic, KeyPrefix: in.Prefix}, in.Limit, wait)
+	page, err := r.readEvents(ctx, from, journal.Filter{Topic: in.Topic, KeyPrefix: in.Prefix, Trace: in.Trace}, in.Limit, wait)
 	events := make([]api.Event, len(page.Events))
 	for i, event := range page.Events {
 		events[i] = event.API()

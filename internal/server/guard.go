@@ -85,6 +85,7 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		patience := min(time.Duration(millis)*time.Millisecond, limits.Patience)
 		request = request.WithContext(context.WithValue(request.Context(), patienceKey{}, patience))
 	}
+	request = withTrace(request, w.Header())
 	routes.mux.ServeHTTP(&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}, request)
 }
 

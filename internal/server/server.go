@@ -87,7 +87,7 @@ func Start(t *transport.Transport, token auth.Token, logger *slog.Logger) *Serve
 func (s *Server) Ready(parts Parts) {
 	useOurProblems()
 	config := huma.DefaultConfig("meshd", "1")
-	config.Info.Description = "Locks, tasks, a board, events and placement for teams of agents. Any node serves any request."
+	config.Info.Description = "Locks, tasks, flows, a board, events and placement for teams of agents. Any node serves any request."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page loads scripts from outside
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer", Description: "What `meshd token` prints"},
@@ -103,6 +103,8 @@ func (s *Server) Ready(parts Parts) {
 	r.registerClaims()
 	r.registerTasks()
 	r.registerWorkers()
+	r.registerFlows()
+	r.registerQuestions()
 	r.registerBoard()
 	r.registerEvents()
 	r.registerOperations()

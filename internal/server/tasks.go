@@ -9,13 +9,6 @@ import (
 	"meshd/internal/tasks"
 )
 
-// Traced is the header that puts a request into a trace. It is exported for huma's sake.
-type Traced struct {
-	Traceparent string `header:"Traceparent" doc:"The W3C trace that the request is part of"`
-}
-
-func (t Traced) trace() tasks.Trace { return tasks.ParseTraceparent(t.Traceparent) }
-
 // Paged chooses a page of tasks. It is exported for huma's sake.
 type Paged struct {
 	After api.TaskID `query:"after" maxLength:"256" doc:"The next of the page before"`
@@ -56,7 +49,7 @@ type listTasksInput struct {
 func (r *routes) registerTasks() {
 	route(r, operation("add-tasks", http.MethodPost, "/v1/tasks", "Add tasks, all or none"),
 		func(ctx context.Context, in *tracedWrite[api.AddTasksRequest]) (api.AddTasksReply, error) {
-			ids, err := r.Store.AddTasks(ctx, in.requestID(), in.Body, in.trace())
+			ids, err := r.Store.AddTasks(ctx, in.requestID(), in.Body)
 			return api.AddTasksReply{IDs: ids}, err
 		})
 	route(r, operation("list-tasks", http.MethodGet, "/v1/tasks", "Read a page of tasks, oldest first"),

@@ -39,6 +39,8 @@ type command struct {
 	// Request is zero for a command that must run each time, such as a renewal.
 	Request     RequestID   `msgpack:"r"`
 	Fingerprint fingerprint `msgpack:"f,omitempty"`
+	// Trace is outside the fingerprint, since a retry may come under another span.
+	Trace tasks.Trace `msgpack:"t,omitempty"`
 
 	NewLease *newLease     `msgpack:"nl,omitempty"`
 	Renew    api.LeaseID   `msgpack:"rn,omitempty"`
@@ -52,6 +54,8 @@ type command struct {
 	// TaskRules go with Rules.
 	TaskRules *tasks.Rules `msgpack:"tr,omitempty"`
 	Tasks     *taskCommand `msgpack:"ta,omitempty"`
+	Flows     *flowCommand `msgpack:"fl,omitempty"`
+	Export    *exportTurn  `msgpack:"ex,omitempty"`
 
 	Txn  *txn  `msgpack:"tx,omitempty"`
 	Emit *emit `msgpack:"em,omitempty"`

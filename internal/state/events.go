@@ -18,17 +18,28 @@ type emit struct {
 
 // append journals an event of the command, or the tick, being applied.
 func (m *Machine) append(topic, key string, data []byte) api.EventIndex {
+	return m.appendIn(m.trace.OfLocks(), topic, key, data)
+}
+
+func (m *Machine) appendIn(trace dmutex.Trace, topic, key string, data []byte) api.EventIndex {
 	origin, _ := FindMember(m.members, string(m.origin))
-	return m.journal.Append(journal.Event{Lamport: m.lamport, Node: origin.Name, UnixMilli: m.now.UnixMilli, Topic: topic, Key: key, Data: data})
+	return m.journal.Append(journal.Event{
+		Lamport: m.lamport, Node: origin.Name, UnixMilli: m.now.UnixMilli, Topic: topic, Trace: trace.ID, Span: trace.Span, Key: key, Data: data,
+	})
 }
 
 // announce journals one of meshd's own events.
 func announce[Data any](m *Machine, topic string, data Data) {
+	announceIn(m, m.trace.OfLocks(), topic, data)
+}
+
+// announceIn is for a thing with a trace of its own, whichever command has touched it.
+func announceIn[Data any](m *Machine, trace dmutex.Trace, topic string, data Data) {
 	encoded, err := json.Marshal(data)
 	if err != nil {
 		panic(err) // our own types always encode
 	}
-	m.append(topic, "", encoded)
+	m.appendIn(trace, topic, "", encoded)
 }
 
 var lockTopics = map[dmutex.Cause]string{
@@ -55,6 +66,10 @@ type lockEvent struct {
 	Fence  api.Fence   `json:"fence,omitempty"`
 	By     string      `json:"by,omitempty"`
 	Cycle  []string    `json:"cycle,omitempty"`
+	// The rest is for a lock in a trace.
+	Trace  api.TraceID `json:"trace,omitempty"`
+	Waited int64       `json:"waited_ms,omitempty"`
+	Held   int64       `json:"held_ms,omitempty"`
 }
 
 func (m *Machine) announceLock(change dmutex.Change, by string) {
@@ -67,7 +82,13 @@ func (m *Machine) announceLock(change dmutex.Change, by string) {
 		event.Cycle = change.Err.Cycle
 	default:
 	}
-	announce(m, lockTopics[change.Cause], event)
+	request := change.Request
+	if event.Trace = request.Trace.ID; event.Trace != "" && request.SinceMilli != 0 {
+		if event.Waited = max(0, m.now.UnixMilli-request.SinceMilli); request.Held() {
+			event.Waited, event.Held = request.WaitedMillis, event.Waited
+		}
+	}
+	announceIn(m, request.Trace, lockTopics[change.Cause], event)
 }
 
 type memberEvent struct {

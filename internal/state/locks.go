@@ -132,7 +132,7 @@ func (m *Machine) absorbChangesBy(breaker string) {
 				m.announceLock(change, breaker)
 				m.noteVerdict(change)
 			case !lease.Managed: // its task's events tell of the others
-				announce(m, leaseTopics[change.Cause], leaseEvent{lease.ID, lease.Owner})
+				announceIn(m, lease.Trace, leaseTopics[change.Cause], leaseEvent{lease.ID, lease.Owner})
 			}
 			m.tasks.Absorb(change)
 		}

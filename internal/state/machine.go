@@ -28,15 +28,16 @@ type Machine struct {
 	replicated
 
 	// Queries that wait for a change watch these; they are not replicated.
-	requestWatch watches[RequestID]
-	workerWatch  watches[api.LeaseID]
-	taskWatch    watches[api.TaskID]
-	watch        watches[subject]
-	memberWatch  chan struct{}
-	homes        homes
+	requestWatch     watches[RequestID]
+	workerWatch      watches[api.LeaseID]
+	taskWatch        watches[api.TaskID]
+	watch            watches[subject]
+	memberWatch      chan struct{}
+	homes, flowHomes homes
 
 	audits []audit
 	origin transport.NodeID // of the command being applied
+	trace  tasks.Trace      // likewise
 }
 
 // replicated is everything that is the same on every replica.
@@ -50,6 +51,7 @@ type replicated struct {
 	board   *board.Board
 	journal journal.Journal
 	memory  *memory
+	export  export
 }
 
 // NewMachine returns the state of a mesh with an empty log.
@@ -86,15 +88,22 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	results := make([][]byte, len(commands))
 	for i := range commands {
 		m.lamport, m.origin = entry.Commands[i].Stamp, entry.Commands[i].Origin
+		m.enter(commands[i].Trace)
 		results[i] = m.execute(&commands[i])
 		m.absorbLockChanges()
 	}
+	m.enter(tasks.Trace{})
 	if slices.ContainsFunc(commands, func(c command) bool { return c.Audit }) {
 		m.takeAudit()
 	}
 	m.spreadTaskNews()
 	m.watch.wake(anyEntry)
 	return results, nil
+}
+
+func (m *Machine) enter(trace tasks.Trace) {
+	m.trace = trace
+	m.locks.SetTrace(trace.OfLocks())
 }
 
 // advance does all that has fallen due.
@@ -163,6 +172,10 @@ func (m *Machine) perform(c *command) outcome {
 		return outcome{}
 	case c.Tasks != nil:
 		return m.performOnTasks(c.Tasks)
+	case c.Flows != nil:
+		return m.performOnFlows(c.Flows)
+	case c.Export != nil:
+		return m.takeExportTurn(*c.Export)
 	case c.Txn != nil:
 		return m.commit(c.Txn)
 	case c.Emit != nil:

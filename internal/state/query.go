@@ -18,6 +18,8 @@ type query struct {
 	LeasesOf string      `msgpack:"o,omitempty"`
 	Board    *readBoard  `msgpack:"b,omitempty"`
 	Tasks    *taskQuery  `msgpack:"t,omitempty"`
+	Flows    *flowQuery  `msgpack:"f,omitempty"`
+	Traces   *traceQuery `msgpack:"s,omitempty"`
 	Events   *readEvents `msgpack:"e,omitempty"`
 	// Verdict waits until an acquire is no longer queued.
 	Verdict *RequestID `msgpack:"v,omitempty"`
@@ -45,6 +47,10 @@ func (m *Machine) Query(ctx context.Context, encoded []byte) ([]byte, error) {
 		return answerJSON(m, func() []*dmutex.Lease { return m.locks.LeasesOf(q.LeasesOf) })
 	case q.Tasks != nil:
 		return m.queryTasks(ctx, q.Tasks)
+	case q.Flows != nil:
+		return m.queryFlows(ctx, q.Flows)
+	case q.Traces != nil:
+		return m.queryTraces(ctx, q.Traces)
 	case q.Board != nil:
 		return codec.Marshal(m.readBoard(*q.Board))
 	case q.Events != nil:

@@ -48,6 +48,7 @@ type header struct {
 	Rules     dmutex.Rules    `msgpack:"r"`
 	Tasks     tasks.Marks     `msgpack:"t"`
 	Journal   journal.Marks   `msgpack:"j"`
+	Export    export          `msgpack:"x"`
 }
 
 // image is the state at one moment, which later entries do not change.
@@ -74,7 +75,7 @@ func (r *replicated) image() image {
 	return image{
 		header: header{
 			Version: snapshotVersion, Index: r.index, Elapsed: r.now.Elapsed, UnixMilli: r.now.UnixMilli, Lamport: r.lamport,
-			Locks: locks.Counters, Rules: locks.Rules, Tasks: taskMarks, Journal: r.journal.Marks,
+			Locks: locks.Counters, Rules: locks.Rules, Tasks: taskMarks, Journal: r.journal.Marks, Export: r.export,
 		},
 		members: r.members, locks: locks, tasks: taskRecords, records: r.memory.records, entries: r.board.Image(), journal: r.journal,
 	}
@@ -144,7 +145,7 @@ func readSnapshot(in *bufio.Reader, host tasks.Host) (r replicated, err error) {
 		return r, consensus.NewerFormat(head.Version, snapshotVersion)
 	}
 	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, lamport: head.Lamport, memory: newMemory()}
-	r.board, r.journal.Marks = board.New(), head.Journal
+	r.board, r.journal.Marks, r.export = board.New(), head.Journal, head.Export
 	var leases []*dmutex.Lease
 	var requests []*dmutex.Request
 	var taskRecords []tasks.Record

@@ -36,7 +36,7 @@ func NewStore(log Log) *Store {
 
 // propose runs a command that is harmless to repeat, or that recognises its own repeats.
 func (s *Store) propose(ctx context.Context, c command) (outcome, error) {
-	c.Version = commandVersion
+	c.Version, c.Trace = commandVersion, TraceOf(ctx)
 	return decodeOutcome(s.log.Propose(ctx, codec.MustMarshal(c)))
 }
 

@@ -44,15 +44,14 @@ func (s *Store) onTask(ctx context.Context, id RequestID, task api.TaskID, c tas
 }
 
 // AddTasks adds all of a request's tasks, or none.
-func (s *Store) AddTasks(ctx context.Context, id RequestID, request api.AddTasksRequest, trace tasks.Trace) ([]api.TaskID, error) {
+func (s *Store) AddTasks(ctx context.Context, id RequestID, request api.AddTasksRequest) ([]api.TaskID, error) {
 	drafts, err := tasks.CheckBatch(request.Tasks)
 	if err = cmp.Or(err, checkCaller(request.Caller)); err != nil {
 		return nil, err
 	}
 	add := &addTasks{Batch: tasks.Batch{Drafts: drafts, Caller: tasks.Caller(request.Caller), Salt: saltOf(id)}}
-	// A retry may come under another span, and meet other routes.
+	// A retry may meet other routes.
 	content := fingerprintOf(codec.MustMarshal(add))
-	add.Batch.Trace = trace
 	for {
 		if err := s.router.Load().route(ctx, request.Tasks, add); err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"meshd/api"
+	"meshd/dmutex"
 	"meshd/internal/tasks"
 )
 
@@ -32,7 +33,9 @@ type addTasks struct {
 // taskHost is the machine as the task table sees it.
 type taskHost struct{ *Machine }
 
-func (h taskHost) Announce(topic string, event tasks.Event) { announce(h.Machine, topic, event) }
+func (h taskHost) Announce(topic string, event tasks.Event) {
+	announceIn(h.Machine, dmutex.Trace{ID: event.Trace}, topic, event)
+}
 
 func (h taskHost) NodeName(id string) string {
 	member, _ := FindMember(h.members, id)
@@ -87,7 +90,7 @@ func (m *Machine) addTasks(c *addTasks) outcome {
 	if c.Rules != nil && *c.Rules != m.tasks.Rules().Version {
 		return outcome{Outdated: true}
 	}
-	return replyOf(m.tasks.Add(c.Batch))
+	return replyOf(m.tasks.Add(c.Batch, m.trace))
 }
 
 func (m *Machine) start(claims []tasks.Claim) outcome {
@@ -130,5 +133,8 @@ func (m *Machine) spreadTaskNews() {
 	m.taskWatch.wake(news.Ended...)
 	if news.Placement {
 		m.watch.wake(placing)
+	}
+	if news.Steering {
+		m.watch.wake(steering)
 	}
 }

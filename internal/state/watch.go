@@ -31,4 +31,5 @@ type subject int
 const (
 	anyEntry subject = iota
 	placing
+	steering
 )

@@ -48,13 +48,20 @@ func Read(doc *yamldoc.Document, fields map[string]*yamldoc.Node, lockName LockN
 			doc.Failf(fields["timeout"].Line, "timeout must be above 0; leave it out for the default")
 		}
 	}
-	if budget := fields["budget"]; doc.Resolve(budget) != nil {
-		amount, err := api.ParseAmount(doc.Scalar(budget, "budget"))
-		if task.Budget = &amount; err != nil {
-			doc.Failf(budget.Line, "budget: %v", err)
-		}
-	}
+	task.Budget = Budget(doc, fields["budget"])
 	return task
+}
+
+// Budget returns nil if it was left out.
+func Budget(doc *yamldoc.Document, n *yamldoc.Node) *api.Amount {
+	if doc.Resolve(n) == nil {
+		return nil
+	}
+	amount, err := api.ParseAmount(doc.Scalar(n, "budget"))
+	if err != nil {
+		doc.Failf(n.Line, "budget: %v", err)
+	}
+	return &amount
 }
 
 // Millis is a timeout as the API takes it, where 0 would mean the default.

@@ -13,9 +13,7 @@ import (
 type Batch struct {
 	Drafts []Draft `msgpack:"d,omitempty"`
 	Caller Caller  `msgpack:"c"`
-	// Trace has no ID if the request was in none; each task then starts its own.
-	Trace Trace  `msgpack:"t"`
-	Salt  uint64 `msgpack:"s"`
+	Salt   uint64  `msgpack:"s"`
 }
 
 // Caller is api.Caller as it is stored.
@@ -51,19 +49,20 @@ func (t *Table) enclosingTask(lease api.LeaseID) *Task {
 	return nil
 }
 
-// Add adds all of a batch or nothing, and returns an ID for each draft.
-func (t *Table) Add(batch Batch) ([]api.TaskID, error) {
+// Add adds all of a batch or nothing, and returns an ID for each draft. With no
+// trace and no parent, each task starts its own.
+func (t *Table) Add(batch Batch, trace Trace) ([]api.TaskID, error) {
 	parent, err := t.callerTask(batch.Caller)
 	if err != nil {
 		return nil, err
 	}
 	ids, fresh := t.name(batch)
-	if parent != nil && len(fresh) > 0 && parent.Depth >= t.marks.Rules.maxDepth() {
-		return nil, api.Errorf(api.CodeDenied, "task %s may add no task: the rule `max_depth` allows a depth of %d subtasks; do the work in this one", parent.ID, t.marks.Rules.maxDepth())
+	if err := t.checkDepth(parent); err != nil && len(fresh) > 0 {
+		return nil, err
 	}
 	added := make([]*Task, len(fresh))
 	for n, i := range fresh {
-		added[n] = t.newTask(ids[i], &batch.Drafts[i].Spec, parent, batch.Trace, batch.Salt)
+		added[n] = t.newTask(ids[i], &batch.Drafts[i].Spec, parent, trace, batch.Salt)
 		if err := t.resolve(added[n], &batch.Drafts[i], ids); err != nil {
 			return nil, InTask(i, len(ids), err)
 		}
@@ -92,6 +91,13 @@ func (t *Table) checkMerged(added []*Task, drafts int) error {
 		return nil
 	}
 	return invalid("tasks that share a key are one task, which puts %.100q in a cycle; give each its own key", added[cycle[0]].Spec.Name)
+}
+
+func (t *Table) checkDepth(parent *Task) error {
+	if most := t.marks.Rules.maxDepth(); parent != nil && parent.Depth >= most {
+		return api.Errorf(api.CodeDenied, "task %s may add no task: the rule `max_depth` allows a depth of %d subtasks; do the work in this one", parent.ID, most)
+	}
+	return nil
 }
 
 func (t *Table) checkRoom(more int) error {
@@ -128,7 +134,7 @@ func (t *Table) newTask(id api.TaskID, spec *Spec, parent *Task, trace Trace, sa
 		task.Parent, task.Depth = parent.Serial, parent.Depth+1
 		task.Trace = Trace{ID: parent.Trace.ID, Parent: parent.span(parent.last().Number)}
 		if parent.Trial != nil {
-			task.Trial = new(Trial)
+			task.Trial, task.Spec.Key = new(Trial), "" // or a real task would get the trial's result
 		}
 	}
 	if task.Trace.ID == "" {
@@ -200,6 +206,11 @@ func (t *Table) skipIfHopeless(task *Task) {
 }
 
 func (t *Table) makeReady(task *Task) *Task {
+	if task.Conduct != nil {
+		return t.conduct(task)
+	} else if task.Question != nil {
+		return t.pose(task, "question.asked")
+	}
 	unblocks := t.countAfter(task)
 	return t.change(task, func(next *Task) { next.State, next.Since, next.Unblocks = api.TaskReady, t.now.Elapsed, unblocks })
 }
@@ -272,6 +283,9 @@ func (t *Table) Replay(r Replay) (ids []api.TaskID, err error) {
 		}
 		if !old.State.Ended() {
 			return nil, invalid("task %s is %s; only one that has ended can be replayed", id, old.State)
+		}
+		if old.Spec.Kind != "" {
+			return nil, invalid("%s is a %s; only a task that a worker does can be replayed", id, old.Spec.Kind)
 		}
 		next++
 		trial := t.newTask(idFor(next, r.Salt), old.Spec, nil, Trace{}, r.Salt)

@@ -154,8 +154,8 @@ type Finish struct {
 // CheckFinish checks a request. Only the words about a failure are ever cut short.
 func CheckFinish(id api.TaskID, request api.FinishRequest) (f Finish, err error) {
 	f = Finish{Task: id, Fence: request.Fence, Outcome: request.Outcome}
-	if !slices.Contains([]api.Outcome{api.OutcomeDone, api.OutcomeRetry, api.OutcomeFatal, api.OutcomeLater}, f.Outcome) {
-		return f, invalid("unknown outcome %.40q; give done, retry, fatal or later", f.Outcome)
+	if !slices.Contains([]api.Outcome{api.OutcomeDone, api.OutcomeRetry, api.OutcomeFatal, api.OutcomeLater, api.OutcomeEscalate}, f.Outcome) {
+		return f, invalid("unknown outcome %.40q; give done, retry, fatal, later or escalate", f.Outcome)
 	}
 	f.Error = strings.ToValidUTF8(request.Error[:min(len(request.Error), limits.ReasonBytes)], "")
 	f.Stderr = strings.ToValidUTF8(request.Stderr[max(0, len(request.Stderr)-limits.StderrBytes):], "")
@@ -185,6 +185,8 @@ func (t *Table) conclude(task *Task, f Finish) {
 	run := task.Run
 	if run.Stop != "" {
 		f.Outcome, f.Error = run.Stop, run.StopWhy
+	} else if run.OutOfScope != "" {
+		f.Outcome, f.Error = api.OutcomeEscalate, run.OutOfScope
 	}
 	task = t.change(task, func(next *Task) {
 		next.editAttempt(func(a *Attempt) {
@@ -198,6 +200,9 @@ func (t *Table) conclude(task *Task, f Finish) {
 		}
 	})
 	_ = t.locks.EndLease(run.Lease) // it may be over already
+	if worker := t.worker(run.Worker); worker != nil && t.load(worker) == worker.Terms.Slots-1 {
+		t.changeWorker(worker, func(next *Worker) { next.FreeSince = t.now.Elapsed })
+	}
 	if task.Trial == nil {
 		t.count(task, (t.now.Elapsed - run.Began).Milliseconds())
 		if worker := t.worker(run.Worker); worker != nil {

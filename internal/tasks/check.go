@@ -155,20 +155,28 @@ func (d *Draft) link(self int, given api.NewTask, named map[string]int) (err err
 		d.After = append(d.After, refer(name))
 	}
 	for i, bond := range slices.Concat(given.With, given.Apart) {
-		next := DraftBond{To: refer(bond.Task), Apart: i >= len(given.With), Cost: Hard}
+		next := DraftBond{To: refer(bond.Task), Apart: i >= len(given.With), Cost: CostOf(bond)}
 		switch {
 		case next.To == Ref{Draft: self} || slices.ContainsFunc(d.Bonds, func(b DraftBond) bool { return b.To == next.To }):
 			return cmp.Or(err, invalid("with and apart name %.100q twice, or it is the task itself", bond.Task))
-		case bond.Cost == nil:
-		case *bond.Cost < 0 || *bond.Cost > limits.BondCost:
-			return invalid("the cost %d is outside the limits of 0 to %d", *bond.Cost, limits.BondCost)
-		default:
-			next.Cost = *bond.Cost
+		case CheckBond(bond) != nil:
+			return CheckBond(bond)
 		}
 		d.Bonds = append(d.Bonds, next)
 	}
 	return err
 }
+
+// CheckBond checks a bond's cost.
+func CheckBond(bond api.Bond) error {
+	if bond.Cost != nil && (*bond.Cost < 0 || *bond.Cost > limits.BondCost) {
+		return invalid("the cost %d is outside the limits of 0 to %d", *bond.Cost, limits.BondCost)
+	}
+	return nil
+}
+
+// CostOf is a bond's cost, or Hard.
+func CostOf(bond api.Bond) int64 { return *cmp.Or(bond.Cost, new(Hard)) }
 
 // checkAcyclic needs only the batch, since no task that exists comes after a new one.
 func checkAcyclic(drafts []Draft) error {

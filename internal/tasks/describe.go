@@ -36,8 +36,8 @@ func (t *Table) Show(id api.TaskID) (api.Task, error) {
 func (t *Table) describe(task *Task, brief bool) api.Task {
 	spec := task.Spec
 	shown := api.Task{
-		ID: task.ID, Name: spec.Name, State: task.State, Why: t.why(task), Needs: orEmpty(spec.Needs), Worker: task.last().Worker,
-		Attempts: make([]api.Attempt, len(task.Attempts)), Degraded: task.Stage > 0, Trace: task.Trace.ID,
+		ID: task.ID, Name: spec.Name, Kind: spec.Kind, State: task.State, Why: t.why(task), Needs: orEmpty(spec.Needs), Worker: cmp.Or(task.DoneBy, task.last().Worker),
+		Attempts: make([]api.Attempt, len(task.Attempts)), Degraded: task.degraded(), Trace: task.Trace.ID,
 		Priority: spec.Priority, After: task.After, Locks: spec.Locks, Key: spec.Key, Retries: spec.Retries,
 		TimeoutMillis: spec.Timeout.Milliseconds(), Fallback: spec.Fallback, Budget: spec.Budget, Spent: task.Account.Spent,
 		Added: timeOf(task.AddedMilli), Ended: timeOf(task.EndedMilli),
@@ -64,6 +64,9 @@ func (t *Table) describe(task *Task, brief bool) api.Task {
 	}
 	for parent := t.task(task.Parent); parent != nil; parent = t.task(parent.Parent) {
 		shown.Parents = append(shown.Parents, parent.ID)
+	}
+	if spec.Kind == api.KindFlow {
+		shown.Flow = task.FlowState()
 	}
 	if task.Trial != nil {
 		shown.Replays = task.Trial.Of
@@ -95,6 +98,7 @@ func (a Attempt) api(task *Task) api.Attempt {
 // Listing chooses a page of tasks.
 type Listing struct {
 	State       api.TaskState `msgpack:"s,omitempty"`
+	Kind        api.TaskKind  `msgpack:"k,omitempty"`
 	DeadLetters bool          `msgpack:"d,omitempty"`
 	After       api.TaskID    `msgpack:"a,omitempty"`
 	Limit       int           `msgpack:"l"`
@@ -118,6 +122,8 @@ func (t *Table) List(l Listing) (api.TaskPage, error) {
 	switch from := serialOf(l.After) + 1; {
 	case l.DeadLetters:
 		t.dead.Ascend(from, add)
+	case t.byKind[l.Kind] != nil:
+		t.byKind[l.Kind].Ascend(from, add)
 	case l.State == "":
 		t.tasks.Ascend(from, func(serial Serial, _ *Task) bool { return add(serial) })
 	case t.byState[l.State] == nil:
@@ -132,7 +138,7 @@ func (t *Table) List(l Listing) (api.TaskPage, error) {
 
 // ascendReady merges in the tasks on offer, which are shown as ready.
 func (t *Table) ascendReady(from Serial, yield func(Serial) bool) {
-	offered := slices.DeleteFunc(t.byState[api.TaskRunning].Keys(), func(s Serial) bool { return s < from || t.task(s).Run.Taken })
+	offered := slices.DeleteFunc(t.byState[api.TaskRunning].Keys(), func(s Serial) bool { return s < from || t.task(s).Run == nil || t.task(s).Run.Taken })
 	goOn := true
 	offeredBefore := func(end Serial) bool {
 		for ; goOn && len(offered) > 0 && offered[0] < end; offered = offered[1:] {
@@ -193,6 +199,8 @@ func (t *Table) Counts() api.TaskCounts {
 		Workers: t.workers.Len(), Blocked: t.byState[api.TaskBlocked].Len(), Ready: t.byState[api.TaskReady].Len(),
 		Running: t.byState[api.TaskRunning].Len(), Dead: t.dead.Len(), Silent: t.alerts[silent], Throttled: t.alerts[throttled],
 	}
+	counts.Flows, counts.Questions = t.openOfKind[api.KindFlow], t.openOfKind[api.KindQuestion]
+	counts.Ready, counts.Running = counts.Ready-counts.Questions, counts.Running-counts.Flows-t.openOfKind[api.KindStep]
 	for _, p := range t.pools.Values() {
 		crew := t.crew(p.demand)
 		if len(crew) == 0 {

@@ -69,6 +69,13 @@ func (t *Table) bondsOf(task *Task) iter.Seq2[*Task, Bond] {
 
 // whereabouts is the live worker that runs a task, or that did it; else "".
 func (t *Table) whereabouts(task *Task) api.LeaseID {
+	if task.Spec.Kind == api.KindStep {
+		for child := range t.referrers(task.Serial, childOf) {
+			if child.acts() {
+				task = child
+			}
+		}
+	}
 	var lease api.LeaseID
 	if task.Run != nil {
 		lease = task.Run.Worker
@@ -110,7 +117,7 @@ func (t *Table) anyFits(task *Task, crew []*Worker) bool {
 
 // locksInReach reports whether a task could have its locks now.
 func (t *Table) locksInReach(task *Task) bool {
-	if held := t.locks.Demanded(task.Hold); held != nil {
+	if held := t.locks.Demanded(t.holder(task)); held != nil {
 		return held.Held()
 	}
 	return len(task.Spec.Locks) == 0 || t.locks.Free(task.Spec.Locks)

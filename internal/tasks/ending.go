@@ -18,17 +18,31 @@ func (t *Table) markEnded(task *Task, state api.TaskState, note string) *Task {
 	task = t.task(task.Serial)
 	revivable := task.State.Ended()
 	t.dropHold(task)
+	t.dropKeeper(task)
 	task = t.change(task, func(next *Task) {
 		next.State, next.Note, next.Alert, next.Due = state, note, "", 0
-		next.Since, next.EndedMilli, next.Dropped = t.now.Elapsed, t.now.UnixMilli, next.Trial != nil
+		next.Since, next.EndedMilli, next.Dropped = t.now.Elapsed, t.now.UnixMilli, !next.worthReviving()
 	})
-	t.host.Announce("task."+string(state), task.attemptEvent(note))
+	event := task.attemptEvent(note)
+	event.WasDead = revivable
+	t.host.Announce("task."+string(state), event)
 	if !revivable && task.settled() {
 		t.settle(task)
 	}
 	t.advanceWaits(task.Serial)
 	t.news.Ended = append(t.news.Ended, task.ID)
-	return task
+	if task.Question != nil {
+		t.closeQuestion(task)
+	} else if task.Spec.Kind == api.KindFlow {
+		t.host.Announce("flow."+string(task.FlowState()), task.event(note))
+	}
+	t.tellConductor(task)
+	return t.task(task.Serial)
+}
+
+// worthReviving reports whether a task that dies goes to the dead-letter queue.
+func (t *Task) worthReviving() bool {
+	return t.Trial == nil && t.Spec.Kind == "" && (t.Role == nil || !t.Role.Verdict)
 }
 
 // passOn frees the tasks that come after one that is done, and skips those that come
@@ -96,15 +110,21 @@ func (t *Table) findDeadLetter(id api.TaskID) (*Task, error) {
 // Revive gives a dead letter all of its retries and fallbacks again.
 func (t *Table) Revive(id api.TaskID) error {
 	task, err := t.findDeadLetter(id)
-	if err == nil {
-		t.revive(task)
+	if err != nil {
+		return err
 	}
-	return err
+	if task.Role != nil {
+		return t.reviveStep(task)
+	}
+	t.revive(task)
+	return nil
 }
 
 func (t *Table) revive(task *Task) {
 	t.change(task, func(next *Task) {
+		next.Past = append(slices.Clip(next.Past[max(0, len(next.Past)+1-limits.AttemptsKept):]), Life{next.presentLife(), t.now.UnixMilli})
 		next.Stage, next.Tally, next.Note, next.EndedMilli, next.Place = 0, tally{}, "", 0, nil
+		next.Dropped, next.Due, next.Result = false, 0, nil
 	})
 	revived := t.makeReady(task)
 	if task.settled() {
@@ -140,8 +160,8 @@ func (t *Table) prune() {
 		}
 		if task := t.task(oldest.task); t.referredTo(task) {
 			t.change(task, func(next *Task) { next.Due = t.now.Elapsed + reprieve })
-		} else {
-			t.delete(task)
+		} else if t.delete(task); task.Role != nil {
+			t.changeConduct(t.task(task.Role.Flow), func(c *Conduct) { c.Pruned = true })
 		}
 	}
 }
@@ -150,6 +170,9 @@ func (t *Table) prune() {
 func (t *Table) referredTo(task *Task) bool {
 	if parent := t.task(task.Parent); task.Run != nil || parent != nil && !parent.over() {
 		return true
+	}
+	if task.Role != nil && (!t.task(task.Role.Flow).over() || t.deadInFlow[task.Role.Flow] > 0) {
+		return true // the flow may yet be resumed
 	}
 	for range t.referrers(task.Serial, childOf) {
 		return true

@@ -115,8 +115,12 @@ func (t *Table) reason(task *Task, worker *Worker, peers int, starting map[Seria
 // offer gives a task its slot, its lease, its fence and its locks.
 func (t *Table) offer(task *Task, worker *Worker, run Run) {
 	run.Worker, run.Began = worker.Terms.Lease, t.now.Elapsed
-	run.Lease = t.locks.Manage(worker.Terms.Name, run.Worker, "", task.salt())
-	switch held := t.locks.Demanded(task.Hold); {
+	if run.Possible = max(task.Since, task.RestedAt, worker.FreeSince); len(task.Spec.Locks) > 0 || len(worker.Breakers) > 0 {
+		run.Possible = t.now.Elapsed // when its locks came free, or a breaker let it through, is not kept
+	}
+	heir := t.heirOf(task)
+	run.Lease = t.manage(task, worker.Terms.Name, run.Worker, heir)
+	switch held := t.locks.Demanded(t.holder(task)); {
 	case held != nil:
 		run.Fence = t.locks.Pass(held, run.Lease).Fence
 	case len(task.Spec.Locks) > 0:
@@ -127,7 +131,7 @@ func (t *Table) offer(task *Task, worker *Worker, run Run) {
 	t.dropHold(task)
 	t.change(task, func(next *Task) {
 		next.State, next.Run, next.Due = api.TaskRunning, &run, t.now.Elapsed+limits.OfferTime
-		if next.Alert == unserved {
+		if next.Kept = heir != ""; next.Alert == unserved {
 			next.Alert = ""
 		}
 	})
@@ -135,7 +139,11 @@ func (t *Table) offer(task *Task, worker *Worker, run Run) {
 	t.news.Workers = append(t.news.Workers, run.Worker)
 }
 
-func (t *Task) salt() uint32 { return uint32(t.span(0) >> 32) }
+// manage starts a lease on a task's behalf, and in its trace.
+func (t *Table) manage(task *Task, owner string, parent, heir api.LeaseID) api.LeaseID {
+	defer t.locks.SetTrace(t.locks.SetTrace(Trace{task.Trace.ID, task.span(0)}.OfLocks()))
+	return t.locks.Manage(owner, parent, heir, uint32(task.span(0)>>32))
+}
 
 // withdraw takes back an offer, which no worker has seen.
 func (t *Table) withdraw(task *Task) {

@@ -70,8 +70,12 @@ func (t *Table) wellFormed(task *Task) bool {
 		t.task(task.Serial) != nil || t.byState[task.State] == nil || task.Stage < 0 || task.Stage > len(task.Spec.Fallback) {
 		return false
 	}
+	kind := task.Spec.Kind
+	if kind != "" && t.byKind[kind] == nil || (task.Conduct != nil) != (kind == api.KindFlow || kind == api.KindStep) || (task.Question != nil) != (kind == api.KindQuestion) {
+		return false
+	}
 	if task.Run == nil {
-		return task.State != api.TaskRunning
+		return task.State != api.TaskRunning || task.Conduct != nil
 	}
 	return len(t.locks.Lineage(task.Run.Lease)) > 0 && (!task.Run.Taken || len(task.Attempts) > 0)
 }
@@ -88,6 +92,7 @@ func (t *Table) Refound(locks *dmutex.Table) {
 	}
 	for _, task := range t.tasks.Values() {
 		t.dropHold(t.task(task.Serial))
+		t.dropKeeper(task)
 		switch task = t.task(task.Serial); {
 		case task.Run == nil:
 		case task.Run.Taken:

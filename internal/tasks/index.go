@@ -12,7 +12,7 @@ import (
 // indexes are derived from the records, and rebuilt from an Image. No map is ranged over.
 type indexes struct {
 	byKey   map[string]Serial
-	byLease map[api.LeaseID]Serial // of a Run or a Hold
+	byLease map[api.LeaseID]Serial // of a Run, a Hold or a Keeper
 	byFence map[api.Fence]Serial
 	byState map[api.TaskState]*serialSet
 	dead    serialSet                  // the dead letters
@@ -20,6 +20,14 @@ type indexes struct {
 	runs    map[api.LeaseID]*serialSet // by worker
 	links   *btree.BTreeG[link]
 	alerts  map[alert]int
+
+	byKind        map[api.TaskKind]*serialSet // but for those that workers do
+	openOfKind    map[api.TaskKind]int
+	openQuestions serialSet
+	unsteered     serialSet
+	keeping       serialSet // steps with a Keeper
+	openInGroup   map[group]int
+	deadInFlow    map[Serial]int
 
 	pools           btree.Map[string, *pool]
 	queuedWithLocks int
@@ -46,6 +54,8 @@ func newIndexes() indexes {
 	return indexes{
 		byKey: map[string]Serial{}, byLease: map[api.LeaseID]Serial{}, byFence: map[api.Fence]Serial{}, byState: byState,
 		runs: map[api.LeaseID]*serialSet{}, alerts: map[alert]int{}, waitsOn: map[Serial]*btree.Set[string]{}, lent: map[Serial]int{},
+		byKind:     map[api.TaskKind]*serialSet{api.KindFlow: {}, api.KindStep: {}, api.KindQuestion: {}},
+		openOfKind: map[api.TaskKind]int{}, openInGroup: map[group]int{}, deadInFlow: map[Serial]int{},
 		links:    btree.NewBTreeGOptions(link.before, unlocked),
 		timers:   btree.NewBTreeGOptions(timer.before, unlocked),
 		prunable: btree.NewBTreeGOptions(timer.before, unlocked),
@@ -104,14 +114,20 @@ func (t *Table) insert(task *Task) {
 		t.links.Set(l)
 	}
 	if task.Spec.Key != "" {
-		t.byKey[task.Spec.Key] = task.Serial
+		t.byKey[task.Spec.scopedKey(task.Parent)] = task.Serial
+	}
+	if task.Spec.Kind != "" {
+		t.byKind[task.Spec.Kind].Insert(task.Serial)
 	}
 	t.index(task)
 }
 
 func (t *Table) delete(task *Task) {
 	t.unindex(task)
-	delete(t.byKey, task.Spec.Key)
+	delete(t.byKey, task.Spec.scopedKey(task.Parent))
+	if task.Spec.Kind != "" {
+		t.byKind[task.Spec.Kind].Delete(task.Serial)
+	}
 	for l := range task.links {
 		t.links.Delete(l)
 	}
@@ -123,6 +139,7 @@ func (t *Table) index(task *Task) {
 	t.bytes += size
 	t.byState[task.State].Insert(task.Serial)
 	t.alerts[task.Alert]++
+	t.indexForFlows(task, 1, (*serialSet).Insert)
 	switch {
 	case task.Due != 0:
 		t.timers.Set(timer{at: task.Due, task: task.Serial})
@@ -150,6 +167,7 @@ func (t *Table) unindex(task *Task) {
 	t.bytes -= size
 	t.byState[task.State].Delete(task.Serial)
 	t.alerts[task.Alert]--
+	t.indexForFlows(task, -1, (*serialSet).Delete)
 	switch {
 	case task.Due != 0:
 		t.timers.Delete(timer{at: task.Due, task: task.Serial})
@@ -168,6 +186,39 @@ func (t *Table) unindex(task *Task) {
 		delete(t.byLease, run.Lease)
 		delete(t.byFence, run.Fence)
 		strike(t.runs, run.Worker, task.Serial)
+	}
+}
+
+// indexForFlows adds a task to the indexes of flows and questions, or takes it out.
+func (t *Table) indexForFlows(task *Task, delta int, edit func(*serialSet, Serial)) {
+	open := !task.State.Ended()
+	if open && task.Spec.Kind != "" {
+		t.openOfKind[task.Spec.Kind] += delta
+	}
+	if open && task.Question != nil {
+		edit(&t.openQuestions, task.Serial)
+	}
+	if open && task.Conduct != nil && task.Conduct.Stale {
+		edit(&t.unsteered, task.Serial)
+	}
+	if task.Conduct != nil && task.Conduct.Keeper != "" {
+		edit(&t.keeping, task.Serial)
+		t.byLease[task.Conduct.Keeper] = task.Serial
+		if delta < 0 {
+			delete(t.byLease, task.Conduct.Keeper)
+		}
+	}
+	if open && task.Role != nil {
+		countIn(t.openInGroup, task.group(), delta)
+	}
+	if task.Role != nil && task.deadLetter() {
+		countIn(t.deadInFlow, task.Role.Flow, delta)
+	}
+}
+
+func countIn[Key comparable](counts map[Key]int, key Key, delta int) {
+	if counts[key] += delta; counts[key] == 0 {
+		delete(counts, key)
 	}
 }
 

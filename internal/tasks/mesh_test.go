@@ -156,7 +156,7 @@ func (m *mesh) tryAdd(caller Caller, given ...api.NewTask) ([]api.TaskID, error)
 		return nil, err
 	}
 	defer m.absorb()
-	return m.Add(Batch{Drafts: drafts, Caller: caller})
+	return m.Add(Batch{Drafts: drafts, Caller: caller}, Trace{})
 }
 
 func (m *mesh) addAll(given ...api.NewTask) []api.TaskID {

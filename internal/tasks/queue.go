@@ -3,6 +3,7 @@ package tasks
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ type urgency struct {
 
 func (t *Task) urgency() urgency {
 	headStart := int64(t.Spec.Priority)*limits.PriorityWorth.Milliseconds() + int64(t.Unblocks)*limits.UnblockWorth.Milliseconds()
+	if t.Kept {
+		return urgency{math.MinInt64 / 2, t.Serial} // its locks sit idle until it starts
+	}
 	if t.Place != nil {
 		return urgency{*t.Place - headStart, t.Serial}
 	}
@@ -85,7 +89,7 @@ type pool struct {
 
 // lockGroup is empty for a task that could start while the others of its group cannot.
 func (t *Task) lockGroup() string {
-	if len(t.Bonds) > 0 || t.Bonded || t.Hold != "" {
+	if len(t.Bonds) > 0 || t.Bonded || t.Kept || t.Hold != "" {
 		return ""
 	}
 	return strings.Join(t.Spec.Locks, "\x00")

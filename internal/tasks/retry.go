@@ -16,8 +16,14 @@ func (t *Table) moveOn(task *Task) {
 	case last.Outcome == api.OutcomeDone:
 		t.end(task, api.TaskDone, "")
 		return
-	case last.Outcome == api.OutcomeFatal:
+	case last.Outcome == api.OutcomeEscalate && task.Trial == nil:
+		t.handOver(task, fmt.Sprintf("%s says that it is out of its scope (%s)", last.Worker, last.Error))
+		return
+	case last.Outcome == api.OutcomeFatal || last.Outcome == api.OutcomeEscalate:
 		t.end(task, api.TaskDead, failure)
+		return
+	case task.Spec.Retries == 0 && task.humanStage() > 0:
+		t.fallBack(task, task.humanStage(), "it may run only once, and "+failure)
 		return
 	case task.Spec.Retries == 0:
 		t.end(task, api.TaskDead, "it may run only once, and "+failure)
@@ -69,7 +75,7 @@ func (t *Table) retry(task *Task, count tally, delay time.Duration) {
 	wasThrottled := task.Alert == throttled
 	task = t.change(task, func(next *Task) {
 		next.State, next.Tally, next.Due, next.Alert = api.TaskReady, count, 0, ""
-		if delay > 0 {
+		if next.RestedAt = t.now.Elapsed; delay > 0 {
 			next.Due = t.now.Elapsed + delay
 		}
 		if count.Later >= limits.ThrottleAlert {
@@ -85,8 +91,11 @@ func (t *Table) retry(task *Task, count tally, delay time.Duration) {
 func (t *Table) fallBack(task *Task, stage int, why string) {
 	task = t.change(task, func(next *Task) {
 		next.State, next.Stage, next.Tally, next.Due, next.Alert = api.TaskReady, stage, tally{}, 0, ""
+		next.RestedAt = t.now.Elapsed
 	})
-	t.host.Announce("task.fallback", task.attemptEvent(why))
+	if t.host.Announce("task.fallback", task.attemptEvent(why)); task.withPerson() {
+		t.handOver(task, why)
+	}
 }
 
 func (a Attempt) describe() string {
@@ -96,6 +105,8 @@ func (a Attempt) describe() string {
 		how = "failed for good"
 	case api.OutcomeLater:
 		how = "was rate-limited"
+	case api.OutcomeEscalate:
+		how = "was out of scope"
 	case api.OutcomeLost:
 		how = "was lost"
 	case api.OutcomeTimeout, api.OutcomeCancelled:

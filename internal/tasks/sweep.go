@@ -1,9 +1,11 @@
 package tasks
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"meshd/api"
 	"meshd/internal/limits"
 )
 
@@ -112,7 +114,7 @@ func (t *Table) evacuate(p *pool, staffed bool) {
 		for stage := task.Stage + 1; stage <= len(task.Spec.Fallback) && (staffed || t.waited(task, limits.UnservedAfter)); stage++ {
 			d := t.demandAt(task, stage)
 			if _, known := healthy[d.key()]; !known {
-				healthy[d.key()] = anyHealthy(t.crew(d), d.needs)
+				healthy[d.key()] = d.needs[0] == api.FallbackHuman || anyHealthy(t.crew(d), d.needs)
 			}
 			if healthy[d.key()] {
 				t.fallBack(task, stage, why)
@@ -127,6 +129,8 @@ func (t *Table) review(task *Task, crew []*Worker) {
 	switch {
 	case served && task.Alert == unserved:
 		t.change(task, func(next *Task) { next.Alert = "" })
+	case !served && task.Role != nil && task.Role.Impatient && t.waited(task, task.Spec.Timeout):
+		t.end(task, api.TaskDead, fmt.Sprintf("no worker came for it within its timeout of %v", task.Spec.Timeout))
 	case !served && task.Alert != unserved && t.waited(task, limits.UnservedAfter):
 		t.change(task, func(next *Task) { next.Alert = unserved })
 		t.host.Announce(string(unserved), task.event(t.whyUnserved(task)))
@@ -147,7 +151,7 @@ func (t *Table) queueForLocks(task *Task, crew []*Worker) {
 		!slices.ContainsFunc(crew, func(w *Worker) bool { return t.room(w, task.needs()) > 0 }) {
 		return
 	}
-	hold := t.locks.Manage("task "+task.title(), "", "", task.salt())
+	hold := t.manage(task, "task "+task.title(), "", "")
 	if t.locks.Demand(hold, task.Spec.Locks, "task "+task.title(), limits.MaxWait) == nil {
 		_ = t.locks.EndLease(hold) // it has just begun
 		return

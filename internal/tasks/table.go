@@ -58,8 +58,10 @@ type Table struct {
 type News struct {
 	// Placement is set if the Situation may differ.
 	Placement bool
-	Ended     []api.TaskID
-	Workers   []api.LeaseID
+	// Steering is set if a conductor has come to need its home.
+	Steering bool
+	Ended    []api.TaskID
+	Workers  []api.LeaseID
 }
 
 // New returns an empty table that takes its leases and locks from locks.
@@ -119,10 +121,13 @@ func (t *Table) Advance(absorb func()) {
 }
 
 func (t *Table) lookAt(task *Task) {
-	if task.State == api.TaskRunning {
+	switch {
+	case task.State == api.TaskRunning:
 		t.lookAtRun(task)
-	} else {
-		t.change(task, func(next *Task) { next.Due = 0 })
+	case task.Question != nil && !task.State.Ended():
+		t.lapse(task)
+	default:
+		t.change(task, func(next *Task) { next.Due, next.RestedAt = 0, t.now.Elapsed })
 	}
 }
 
@@ -152,6 +157,8 @@ func (t *Table) Absorb(change dmutex.Change) {
 	}
 	switch task := t.task(t.byLease[lease.ID]); {
 	case task == nil:
+	case task.Conduct != nil:
+		t.dropKeeper(task)
 	case task.Hold == lease.ID:
 		t.dropHold(task)
 	case change.Cause == dmutex.Revoked && len(t.locks.Lineage(task.Run.Worker)) == 0:
@@ -199,21 +206,25 @@ func (t *Table) change(task *Task, edit func(next *Task)) *Task {
 
 // Event is the data of an event about a task or a worker.
 type Event struct {
-	ID      api.TaskID  `json:"id,omitempty"`
-	Name    string      `json:"name,omitempty"`
-	Trace   api.TraceID `json:"trace,omitempty"`
-	Needs   []string    `json:"needs,omitempty"`
-	Worker  string      `json:"worker,omitempty"`
-	Lease   api.LeaseID `json:"lease,omitempty"`
-	Fence   api.Fence   `json:"fence,omitempty"`
-	Attempt int         `json:"attempt,omitempty"`
-	Outcome api.Outcome `json:"outcome,omitempty"`
-	Amount  api.Amount  `json:"amount,omitempty"`
-	Detail  string      `json:"detail,omitempty"`
+	ID      api.TaskID   `json:"id,omitempty"`
+	Name    string       `json:"name,omitempty"`
+	Kind    api.TaskKind `json:"kind,omitempty"`
+	Trace   api.TraceID  `json:"trace,omitempty"`
+	Life    int          `json:"revivals,omitempty"`
+	Skill   string       `json:"skill,omitempty"`
+	WasDead bool         `json:"was_dead,omitempty"` // it has ended before
+	Needs   []string     `json:"needs,omitempty"`
+	Worker  string       `json:"worker,omitempty"`
+	Lease   api.LeaseID  `json:"lease,omitempty"`
+	Fence   api.Fence    `json:"fence,omitempty"`
+	Attempt int          `json:"attempt,omitempty"`
+	Outcome api.Outcome  `json:"outcome,omitempty"`
+	Amount  api.Amount   `json:"amount,omitempty"`
+	Detail  string       `json:"detail,omitempty"`
 }
 
 func (t *Task) event(detail string) Event {
-	return Event{ID: t.ID, Name: t.Spec.Name, Trace: t.Trace.ID, Needs: t.needs(), Detail: detail}
+	return Event{ID: t.ID, Name: t.Spec.Name, Kind: t.Spec.Kind, Life: t.life(), Trace: t.Trace.ID, Needs: t.needs(), Detail: detail}
 }
 
 func (t *Task) attemptEvent(detail string) Event {

@@ -95,6 +95,7 @@ func (t *Table) begin(task *Task, worker *Worker, by *dmutex.RequestID) *Task {
 	attempt := Attempt{
 		Number: task.last().Number + 1, Worker: worker.Terms.Name, WorkerLease: run.Worker, Variant: worker.Terms.Variant,
 		Home: run.Home, Reason: run.Reason, Fence: run.Fence, Stage: task.Stage, StartedMilli: t.now.UnixMilli,
+		Life: task.life(), Placing: t.now.Elapsed - run.Possible,
 	}
 	run.Home, run.Reason = "", ""
 	task = t.change(task, func(next *Task) {

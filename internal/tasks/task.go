@@ -33,6 +33,7 @@ func mix(x uint64) uint64 {
 
 // Spec is what a task's author chose, other than its links to other tasks.
 type Spec struct {
+	Kind     api.TaskKind  `msgpack:"d,omitempty"`
 	Name     string        `msgpack:"n,omitempty"`
 	Key      string        `msgpack:"k,omitempty"`
 	Payload  []byte        `msgpack:"p,omitempty"`
@@ -43,6 +44,17 @@ type Spec struct {
 	Timeout  time.Duration `msgpack:"t,omitempty"`
 	Fallback []string      `msgpack:"f,omitempty"`
 	Budget   *api.Amount   `msgpack:"b,omitempty"`
+}
+
+// scopedKey keeps the keys of tasks, of flows and of each task's questions apart.
+func (s *Spec) scopedKey(parent Serial) string {
+	switch {
+	case s.Key == "" || s.Kind == "":
+		return s.Key
+	case s.Kind == api.KindFlow:
+		parent = 0
+	}
+	return fmt.Sprintf("%s\x00%d\x00%s", s.Kind, parent, s.Key)
 }
 
 // Bond is a wish to share a worker with another task, or not to.
@@ -88,10 +100,20 @@ type Task struct {
 	Hold   api.LeaseID   `msgpack:"ho,omitempty"`
 	HeldAt time.Duration `msgpack:"ha,omitempty"` // when Hold was first seen to have them
 
+	Role     *Role     `msgpack:"ro,omitempty"`
+	Conduct  *Conduct  `msgpack:"co,omitempty"`
+	Question *Question `msgpack:"qu,omitempty"`
+	// Kept is set once its step has its locks, which then wait for it.
+	Kept     bool   `msgpack:"ke,omitempty"`
+	HandedTo Serial `msgpack:"ht,omitempty"` // the open question that blocks it
+	DoneBy   string `msgpack:"db,omitempty"` // the person who gave its result
+	Past     []Life `msgpack:"ps,omitempty"`
+
 	// Due is when time next changes it: for a ready task the end of its backoff, for a
-	// running one its next deadline, for an ended one a second look at pruning it.
+	// running one or a question its next deadline, for an ended one a second look at pruning it.
 	Due        time.Duration `msgpack:"du,omitempty"`
-	Since      time.Duration `msgpack:"si"` // when it became ready or, once ended, when it ended
+	Since      time.Duration `msgpack:"si"`           // when it became ready or, once ended, when it ended
+	RestedAt   time.Duration `msgpack:"ra,omitempty"` // when its last backoff, or its last attempt, ended
 	Dropped    bool          `msgpack:"dr,omitempty"`
 	AddedMilli int64         `msgpack:"ad"`
 	EndedMilli int64         `msgpack:"en,omitempty"`
@@ -138,25 +160,31 @@ type Run struct {
 	// Stop is set once its lease is revoked, and is then the outcome whatever the worker says.
 	Stop    api.Outcome `msgpack:"x,omitempty"`
 	StopWhy string      `msgpack:"y,omitempty"`
+	// OutOfScope, if set, is the worker's reason for handing the task to a person.
+	OutOfScope string `msgpack:"o,omitempty"`
+	// Possible is when nothing but the mesh's own steps kept the task from starting.
+	Possible time.Duration `msgpack:"p,omitempty"`
 }
 
 // Attempt is the record of a Run that was taken.
 type Attempt struct {
-	Number       int         `msgpack:"n"`
-	Worker       string      `msgpack:"w"`
-	WorkerLease  api.LeaseID `msgpack:"l"`
-	Variant      string      `msgpack:"v,omitempty"`
-	Home         string      `msgpack:"h,omitempty"`
-	Reason       string      `msgpack:"r,omitempty"`
-	Fence        api.Fence   `msgpack:"f"`
-	Stage        int         `msgpack:"g,omitempty"`
-	Outcome      api.Outcome `msgpack:"o,omitempty"`
-	Error        string      `msgpack:"e,omitempty"`
-	Stderr       string      `msgpack:"x,omitempty"`
-	Spent        api.Amount  `msgpack:"p,omitempty"`
-	Labels       []Label     `msgpack:"b,omitempty"` // sorted
-	StartedMilli int64       `msgpack:"s"`
-	EndedMilli   int64       `msgpack:"z,omitempty"`
+	Number       int           `msgpack:"n"`
+	Worker       string        `msgpack:"w"`
+	WorkerLease  api.LeaseID   `msgpack:"l"`
+	Variant      string        `msgpack:"v,omitempty"`
+	Home         string        `msgpack:"h,omitempty"`
+	Reason       string        `msgpack:"r,omitempty"`
+	Fence        api.Fence     `msgpack:"f"`
+	Stage        int           `msgpack:"g,omitempty"`
+	Outcome      api.Outcome   `msgpack:"o,omitempty"`
+	Error        string        `msgpack:"e,omitempty"`
+	Stderr       string        `msgpack:"x,omitempty"`
+	Spent        api.Amount    `msgpack:"p,omitempty"`
+	Labels       []Label       `msgpack:"b,omitempty"` // sorted
+	Life         int           `msgpack:"i,omitempty"`
+	Placing      time.Duration `msgpack:"c,omitempty"` // from Run.Possible until it was taken
+	StartedMilli int64         `msgpack:"s"`
+	EndedMilli   int64         `msgpack:"z,omitempty"`
 }
 
 // Label is a pair given with a spend.
@@ -208,6 +236,16 @@ func (t *Task) bytes() int {
 			total += linkOverheadBytes + len(name)
 		}
 	}
+	if t.Question != nil {
+		total += t.Question.bytes()
+	}
+	if t.Role != nil {
+		total += linkOverheadBytes + len(t.Role.Value)
+	}
+	if t.Conduct != nil && t.Conduct.Plan != nil {
+		total += t.Conduct.Plan.bytes()
+	}
+	total += attemptOverheadBytes * len(t.Past)
 	for i := range t.Attempts {
 		a := &t.Attempts[i]
 		total += attemptOverheadBytes + len(a.Error) + len(a.Stderr)

@@ -1,12 +1,15 @@
 package tasks
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"meshd/api"
+	"meshd/dmutex"
 )
 
 // SpanID is a W3C span ID. Zero names none.
@@ -33,7 +36,24 @@ func ParseTraceparent(header string) Trace {
 	return Trace{ID: api.TraceID(parts[2]), Parent: SpanID(parent)}
 }
 
-// span names the task's span or, for a number above zero, an attempt's.
+// Correlate returns the trace that any text names. A trace ID or a UUID stands for itself.
+func Correlate(text string) api.TraceID {
+	digits := strings.ToLower(strings.ReplaceAll(text, "-", ""))
+	if raw, err := hex.DecodeString(digits); err == nil && len(raw) == 16 && strings.Trim(digits, "0") != "" {
+		return api.TraceID(digits)
+	}
+	sum := sha256.Sum256([]byte(text))
+	return api.TraceID(hex.EncodeToString(sum[:16]))
+}
+
+// IsZero lets msgpack leave it out.
+func (t Trace) IsZero() bool { return t.ID == "" }
+
+// OfLocks is the same trace as the lock table keeps it.
+func (t Trace) OfLocks() dmutex.Trace { return dmutex.Trace{ID: t.ID, Span: uint64(t.Parent)} }
+
+// span names the task's span; for a number above zero, an attempt's; and for one
+// below, that of a life after a revival.
 func (t *Task) span(attempt int) SpanID {
 	return SpanID(mix(mix(hashText(string(t.ID)))+uint64(attempt)) | 1)
 }

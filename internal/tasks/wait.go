@@ -149,12 +149,22 @@ func (t *Table) isOpen(serial Serial) bool {
 }
 
 // Waiters is for dmutex.Outside.
-func (t *Table) Waiters() iter.Seq[api.LeaseID] { return slices.Values(t.waitsBy.Keys()) }
+// A step's keeper waits for the step.
+func (t *Table) Waiters() iter.Seq[api.LeaseID] {
+	waiters := t.waitsBy.Keys()
+	for _, step := range t.keeping.Keys() {
+		waiters = append(waiters, t.task(step).Conduct.Keeper)
+	}
+	return slices.Values(waiters)
+}
 
 // AwaitedBy is for dmutex.Outside. A task waits in turn for those that it comes after.
 func (t *Table) AwaitedBy(lease api.LeaseID) (awaited []dmutex.Awaited) {
 	own, _ := t.waitsBy.Get(lease)
 	var open []Serial
+	if step := t.task(t.byLease[lease]); step != nil && step.Conduct != nil {
+		open = append(open, step.Serial)
+	}
 	for _, id := range members(own) {
 		wait, _ := t.waits.Get(id)
 		open = append(open, wait.Tasks...)
@@ -168,9 +178,13 @@ func (t *Table) AwaitedBy(lease api.LeaseID) (awaited []dmutex.Awaited) {
 		switch what := "task " + task.title(); {
 		case task.Run != nil:
 			awaited = append(awaited, dmutex.Awaited{What: what, Lease: task.Run.Lease})
+		case task.Conduct != nil:
+			for child := range t.referrers(task.Serial, childOf) {
+				open = append(open, child.Serial)
+			}
 		case task.Hold != "":
 			awaited = append(awaited, dmutex.Awaited{What: what, Lease: task.Hold})
-		case len(task.Spec.Locks) > 0:
+		case len(task.Spec.Locks) > 0 && !task.Kept && task.HandedTo == 0:
 			awaited = append(awaited, dmutex.Awaited{What: what, Names: task.Spec.Locks})
 		}
 		for _, id := range task.After {

@@ -19,6 +19,9 @@ func (t *Task) title() string {
 
 // why says in a sentence what a task waits for, or why it went where it did.
 func (t *Table) why(task *Task) string {
+	if sentence := t.whyWithoutWorker(task); sentence != "" {
+		return sentence
+	}
 	last := task.last()
 	switch task.State {
 	case api.TaskBlocked:
@@ -35,6 +38,30 @@ func (t *Table) why(task *Task) string {
 		return fmt.Sprintf("It is dead: %s; `meshd dlq retry %s` revives it.", task.Note, task.ID)
 	}
 	return fmt.Sprintf("It is %s: %s.", task.State, task.Note)
+}
+
+// whyWithoutWorker is for flows and people. It returns "" where the usual sentence will do.
+func (t *Table) whyWithoutWorker(task *Task) string {
+	switch q := task.Question; {
+	case task.HandedTo != 0:
+		return t.why(t.task(task.HandedTo))
+	case q != nil && task.State == api.TaskReady:
+		return fmt.Sprintf("It waits for a person with the skill %s (%s); answer with `meshd answer %s ANSWER`.", q.skill(), q.Purpose, task.ID)
+	case task.State == api.TaskRunning && task.Conduct != nil:
+		if child := t.activeChild(task); child != nil && task.Spec.Kind == api.KindStep {
+			return t.why(child)
+		}
+		return "It runs its steps; see `meshd flow show`."
+	case task.State != api.TaskDone:
+		return ""
+	case q != nil:
+		return fmt.Sprintf("It is closed: %s.", q.outcome(""))
+	case task.DoneBy != "":
+		return fmt.Sprintf("It was done by %s (degraded, as it was handed to a person).", task.DoneBy)
+	case len(task.Attempts) == 0:
+		return "It is done."
+	}
+	return ""
 }
 
 func (t *Task) viaFallback() string {

@@ -25,12 +25,13 @@ type Worker struct {
 	Terms Terms  `msgpack:"t"`
 	Node  string `msgpack:"n"`
 	// Away is set from when it let an offer lapse or lost an attempt, until it next asks.
-	Away       bool      `msgpack:"a,omitempty"`
-	Breakers   []breaker `msgpack:"b,omitempty"` // those with a failure
-	LastFence  api.Fence `msgpack:"f,omitempty"` // of its newest attempt, which is how ties rotate
-	Done       int       `msgpack:"o,omitempty"`
-	Failed     int       `msgpack:"x,omitempty"`
-	SinceMilli int64     `msgpack:"s"`
+	Away       bool          `msgpack:"a,omitempty"`
+	Breakers   []breaker     `msgpack:"b,omitempty"` // those with a failure
+	LastFence  api.Fence     `msgpack:"f,omitempty"` // of its newest attempt, which is how ties rotate
+	Done       int           `msgpack:"o,omitempty"`
+	Failed     int           `msgpack:"x,omitempty"`
+	FreeSince  time.Duration `msgpack:"r,omitempty"` // when it last came to have a free slot
+	SinceMilli int64         `msgpack:"s"`
 }
 
 // CheckTerms checks a worker's request.
@@ -74,7 +75,7 @@ func (t *Table) Register(terms Terms, node string) error {
 	}
 	topic := "worker.updated"
 	if old == nil {
-		old, topic = &Worker{Terms: Terms{Lease: terms.Lease}, SinceMilli: t.now.UnixMilli}, "worker.joined"
+		old, topic = &Worker{Terms: Terms{Lease: terms.Lease}, SinceMilli: t.now.UnixMilli, FreeSince: t.now.Elapsed}, "worker.joined"
 		t.setWorker(old)
 	}
 	terms.Name = cmp.Or(terms.Name, old.Terms.Name, lease.Owner, string(lease.ID))

@@ -2,8 +2,8 @@ package yamldoc
 
 import "fmt"
 
-// didYouMean names the key that a mistyped one is nearest to, if any is near.
-func didYouMean(typed string, keys []string) string {
+// DidYouMean names the key that a mistyped one is nearest to, if any is near.
+func DidYouMean(typed string, keys []string) string {
 	hint, nearest := "", min(2, (len(typed)+1)/3)+1
 	for _, key := range keys {
 		if len(typed) >= len(key)+nearest {

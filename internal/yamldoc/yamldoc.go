@@ -149,7 +149,7 @@ func (d *Document) Fields(n *Node, what string, keys ...string) map[string]*Node
 	for _, e := range d.Entries(n, what) {
 		key := strings.ToLower(e.Key)
 		if !slices.Contains(keys, key) {
-			d.Failf(e.Line, "unknown key %q in %s%s; the keys are %s", e.Key, what, didYouMean(key, keys), strings.Join(keys, ", "))
+			d.Failf(e.Line, "unknown key %q in %s%s; the keys are %s", e.Key, what, DidYouMean(key, keys), strings.Join(keys, ", "))
 		} else if fields[key] != nil {
 			d.Failf(e.Line, "%q is in %s twice", key, what)
 		}
@@ -169,6 +169,9 @@ func (d *Document) List(n *Node, what string) []*Node {
 	}
 	return n.Content
 }
+
+// ListOf makes a list of some items.
+func ListOf(items []*Node) *Node { return &Node{Kind: yaml.SequenceNode, Content: items} }
 
 // OneOrMore is List for a place where a single value stands for a list of one.
 func (d *Document) OneOrMore(n *Node) []*Node {
@@ -220,4 +223,21 @@ func (d *Document) Integer(n *Node, what string) *int64 {
 		d.Failf(n.Line, "%s must be a whole number, not %.40q", what, text)
 	}
 	return &number
+}
+
+// ParseBoolean reads true and false, or yes and no, in any letter case.
+func ParseBoolean(text string) (value, isBoolean bool) {
+	text = strings.ToLower(text)
+	value = text == "true" || text == "yes"
+	return value, value || text == "false" || text == "no"
+}
+
+// Boolean returns false for a value that was left out.
+func (d *Document) Boolean(n *Node, what string) bool {
+	text := d.Scalar(n, what)
+	value, isBoolean := ParseBoolean(text)
+	if !isBoolean && d.Resolve(n) != nil {
+		d.Failf(n.Line, "%s must be true or false, not %.40q", what, text)
+	}
+	return value
 }

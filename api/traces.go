@@ -1,0 +1,37 @@
+package api
+
+import "time"
+
+// Trace is all that is kept of one request's journey.
+type Trace struct {
+	ID TraceID `json:"id"`
+	// Spans has each span after its parent, and siblings in the order in which they began.
+	Spans              []Span `json:"spans"`
+	Omitted            int    `json:"omitted,omitempty" doc:"Spans past the limit, which count in the totals"`
+	Millis             int64  `json:"ms" doc:"From its first start to its last end, or to now"`
+	WaitingMillis      int64  `json:"waiting_ms" doc:"Added up over its tasks, locks and questions"`
+	WorkingMillis      int64  `json:"working_ms" doc:"Added up over its attempts"`
+	CoordinationMillis int64  `json:"coordination_ms" doc:"What the mesh's own steps took: placing tasks and moving flows on"`
+	Attempts           int    `json:"attempts"`
+	Spent              Amount `json:"spent"`
+}
+
+// Span is a flow, a step, a task, an attempt, a question or a lock.
+type Span struct {
+	ID                 string            `json:"id" doc:"A W3C span ID"`
+	Parent             string            `json:"parent,omitempty"`
+	Trace              TraceID           `json:"trace"`
+	Depth              int               `json:"depth"`
+	Kind               string            `json:"kind" enum:"flow,step,task,attempt,question,lock"`
+	Name               string            `json:"name"`
+	Task               TaskID            `json:"task,omitempty"`
+	State              string            `json:"state" doc:"A task's or a flow's state, an attempt's outcome, or what came of a question or a lock"`
+	Error              string            `json:"error,omitempty"`
+	Start              time.Time         `json:"start"`
+	End                time.Time         `json:"end,omitzero"`
+	WaitingMillis      int64             `json:"waiting_ms"`
+	WorkingMillis      int64             `json:"working_ms"`
+	CoordinationMillis int64             `json:"coordination_ms"`
+	Spent              Amount            `json:"spent" doc:"By it and all under it"`
+	Attributes         map[string]string `json:"attributes,omitempty" doc:"Its worker and fence, and the pairs given with its spends"`
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/limits"
+	"meshd/internal/taskfile"
+)
+
+const askHelp = `Put a question into the inbox, wait, and print the answer. Inside a task, its slot is free
+for others meanwhile, and --key finds the question of an earlier attempt.
+
+Exit codes: 0 answered, or the default was taken; 1 nobody answered, or it was cancelled.`
+
+func newAskCommand(g *globals) *cobra.Command {
+	var request api.AskRequest
+	var deadline durationFlag
+	var detach bool
+	cmd := &cobra.Command{
+		Use:   "ask TEXT",
+		Short: "Ask a person, and print the answer",
+		Long:  askHelp,
+		Example: "  meshd ask 'Drop the old table?' --option yes --option no --skill dba --key drop\n" +
+			"  meshd ask 'Which region?' --deadline 10m --on-timeout default --default eu",
+		Args: cobra.ExactArgs(1),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			text, err := readValue(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			request.Text, request.Skills, request.Caller = string(text), taskfile.SplitCommas(request.Skills), enclosingCaller()
+			if cmd.Flags().Changed("deadline") {
+				request.DeadlineMillis = taskfile.Millis(time.Duration(deadline))
+			}
+			id, err := c.Ask(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			return g.awaitAnswer(cmd, c, id, detach)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&request.Options, "option", nil, "an answer that may be given; with none, any may")
+	flags.StringArrayVar(&request.Skills, "skill", nil, "who is asked (default general); repeat it for whom it escalates to")
+	flags.StringVar((*string)(&request.Priority), "priority", "P2", "P1, P2 or P3")
+	flags.Var(&deadline, "deadline", "the time that each skill has (default by priority: 15m, 4h, 48h)")
+	flags.StringVar((*string)(&request.OnTimeout), "on-timeout", "", "fail, default or escalate (default fail, unless --default is given)")
+	flags.StringVar(&request.Default, "default", "", "the answer that silence gives")
+	flags.StringVar(&request.Key, "key", "", "the same key gives the same question")
+	flags.BoolVar(&detach, "detach", false, "print the question's ID, for meshd task wait, and do not wait")
+	return cmd
+}
+
+func (g *globals) awaitAnswer(cmd *cobra.Command, c *client.Client, id api.TaskID, detach bool) error {
+	said, verdict := string(id), error(nil)
+	if !detach {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting for `meshd answer %s ANSWER`.\n", id)
+		ended, err := c.WaitTasks(cmd.Context(), client.WaitOptions{Wait: client.Forever, Caller: enclosingCaller()}, id)
+		if err != nil {
+			return err
+		}
+		if said = ended[0].Result; ended[0].State != api.TaskDone {
+			verdict = api.Errorf(api.CodeFailed, "question %s has no answer. %s", id, ended[0].Why)
+		}
+	}
+	if g.json {
+		question, err := c.Question(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(printJSON(cmd.OutOrStdout(), question), verdict)
+	} else if verdict != nil {
+		return verdict
+	}
+	return printBytes(cmd.OutOrStdout(), []byte(said+"\n"))
+}
+
+const answerHelp = `The first answer wins. An approval takes approve or reject; a review also takes correct, with
+--correction; for a task that was handed over, the answer is its result.
+
+Exit codes: 0 it counts, 2 it is not an option, 75 the question is closed, 77 it needs another name.`
+
+func newAnswerCommand(g *globals) *cobra.Command {
+	var request api.AnswerRequest
+	cmd := &cobra.Command{
+		Use:     "answer ID ANSWER",
+		Short:   "Answer a question from the inbox",
+		Long:    answerHelp,
+		Example: "  meshd answer \"$id\" approve --as alice\n  meshd answer \"$id\" correct --correction '{\"total\": 12}' --reason 'VAT was missing'",
+		Args:    cobra.MatchAll(cobra.ExactArgs(2), func(cmd *cobra.Command, args []string) error { return someTaskIDs(cmd, args[:1]) }),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+			request.Answer, request.By = args[1], cmp.Or(request.By, os.Getenv("MESHD_AGENT"), loginName())
+			for _, text := range []*string{&request.Answer, &request.Correction} {
+				if *text == "-" && err == nil {
+					_, *text, err = readText(cmd, "-", limits.ValueBytes)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			question, err := c.Answer(cmd.Context(), api.TaskID(args[0]), request)
+			if err == nil && question.Action == "" {
+				fmt.Fprintf(cmd.ErrOrStderr(), "That is %d of %d approvals; it still needs another name.\n", len(question.Answers), question.Needed)
+			}
+			if err == nil && g.json {
+				err = printJSON(cmd.OutOrStdout(), question)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&request.By, "as", "", "who answers (default $MESHD_AGENT, else your login name)")
+	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for meshd feedback")
+	cmd.Flags().StringVar(&request.Correction, "correction", "", "with correct, the result to use instead; - reads stdin")
+	return cmd
+}
+
+func loginName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return ""
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshd/api"
+	"meshd/client"
+	"meshd/internal/limits"
+)
+
+const flowExitCodes = "Exit codes: 0 done or partial, 1 undone, failed or cancelled, 75 -w ran out, 78 waiting would deadlock."
+
+// flowWatch is how a command waits for a flow.
+type flowWatch struct {
+	*globals
+
+	detach bool
+	wait   durationFlag
+}
+
+func (w *flowWatch) addFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().VarP(&w.wait, "wait", "w", "stop waiting after this long; the flow goes on (default: no limit)")
+	if cmd.Name() != "wait" {
+		cmd.Flags().BoolVar(&w.detach, "detach", false, "print the flow's ID, and do not wait")
+	}
+	return cmd
+}
+
+func newFlowRunCommand(g *globals) *cobra.Command {
+	w := &flowWatch{globals: g}
+	var key string
+	cmd := &cobra.Command{
+		Use:     "run FILE [INPUT]",
+		Short:   "Start a flow, and show its progress until it ends",
+		Long:    "The flow runs in the mesh, and goes on if this command is stopped. INPUT is JSON or any other\ntext; - reads it from stdin.\n\n" + flowExitCodes,
+		Example: "  meshd flow run order.yaml '{\"items\": [\"tea\"]}'\n  id=$(meshd flow run order.yaml - --detach <order.json)",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			request, _, err := readFlow(cmd, args[0])
+			if request.Input = optional(args[1:]); err == nil && request.Input == "-" {
+				_, request.Input, err = readText(cmd, "-", limits.ValueBytes)
+			}
+			if err != nil {
+				return err
+			}
+			request.Key, request.Caller = key, enclosingCaller()
+			id, err := c.StartFlow(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			return w.see(cmd, c, id)
+		}),
+	}
+	cmd.Flags().StringVar(&key, "key", "", "with a key that a kept flow has, follow that one and start no other")
+	return w.addFlags(cmd)
+}
+
+func newFlowWaitCommand(g *globals) *cobra.Command {
+	w := &flowWatch{globals: g}
+	return w.addFlags(&cobra.Command{
+		Use:     "wait ID",
+		Short:   "Show a flow's progress until it ends",
+		Long:    flowExitCodes,
+		Example: `  meshd flow wait "$id" -w 10m`,
+		Args:    oneTaskID,
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			flow, err := c.Flow(cmd.Context(), api.TaskID(args[0]))
+			if err != nil {
+				return err
+			}
+			return w.see(cmd, c, flow.ID)
+		}),
+	})
+}
+
+func newFlowResumeCommand(g *globals) *cobra.Command {
+	w := &flowWatch{globals: g}
+	return w.addFlags(&cobra.Command{
+		Use:   "resume ID",
+		Short: "Carry on with a flow after a repair",
+		Long: "Try again the steps, or the undos, that failed. No step that is done is repeated, unless it\n" +
+			"was undone.\n\n" + flowExitCodes,
+		Example: `  meshd flow resume "$id"`,
+		Args:    oneTaskID,
+		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if err := c.ResumeFlow(cmd.Context(), api.TaskID(args[0])); err != nil {
+				return err
+			}
+			return w.see(cmd, c, api.TaskID(args[0]))
+		}),
+	})
+}
+
+func (w *flowWatch) see(cmd *cobra.Command, c *client.Client, id api.TaskID) error {
+	if w.detach && !w.json {
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), id)
+		return err
+	}
+	if !w.detach {
+		if err := w.await(cmd, c, id); err != nil {
+			return err
+		}
+	}
+	flow, err := c.Flow(cmd.Context(), id)
+	if err == nil {
+		err = w.printFlow(cmd, flow)
+	}
+	if err == nil && !w.detach && flow.State != api.FlowDone && flow.State != api.FlowPartial {
+		return api.Errorf(api.CodeFailed, "flow %s is %s; see `meshd trace %[1]s`, and after a repair `meshd flow resume %[1]s`", id, flow.State)
+	}
+	return err
+}
+
+func (w *flowWatch) await(cmd *cobra.Command, c *client.Client, id api.TaskID) error {
+	fmt.Fprintf(cmd.ErrOrStderr(), "Flow %s runs in the mesh; if you leave, `meshd flow wait %[1]s` comes back to it.\n", id)
+	ctx, stop := context.WithCancel(cmd.Context())
+	var showing sync.WaitGroup
+	defer showing.Wait()
+	defer stop()
+	showing.Go(func() { showProgress(ctx, cmd.ErrOrStderr(), c, id) })
+	_, err := c.WaitTasks(ctx, waitOptions(cmd, w.wait), id)
+	return err
+}
+
+// showProgress prints a line for each change of a step.
+func showProgress(ctx context.Context, out io.Writer, c *client.Client, id api.TaskID) {
+	began, shown := time.Now(), map[string]string{}
+	for flow, err := range c.FollowFlow(ctx, id) {
+		if err != nil {
+			return // the wait reports it
+		}
+		for _, name := range flow.Order {
+			step := flow.Steps[name]
+			line := stepState(step)
+			if step.State != api.StepRunning && len(step.Tasks) == 1 || step.State == api.StepDead {
+				line += "  " + step.Why
+			}
+			if step.State != api.StepBlocked && line != shown[name] {
+				fmt.Fprintf(out, "%7.1fs  %s: %s\n", time.Since(began).Seconds(), plain(name), plain(line))
+			}
+			shown[name] = line
+		}
+	}
+}

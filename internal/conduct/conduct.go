@@ -1,0 +1,121 @@
+// Package conduct makes the moves of the flows whose home is this node. It holds
+// nothing that matters: if the node dies, the next one in line makes the same moves.
+package conduct
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/flow"
+	"meshd/internal/flowfile"
+	"meshd/internal/limits"
+	"meshd/internal/pause"
+	"meshd/internal/state"
+	"meshd/internal/tasks"
+	"meshd/internal/transport"
+)
+
+// Config is what a node's conductor needs.
+type Config struct {
+	Self      transport.NodeID
+	Store     *state.Store
+	IsReplica func() bool // only those that copy the log are homes
+	Logger    *slog.Logger
+}
+
+// Service runs until it is closed.
+type Service struct {
+	config  Config
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu sync.Mutex
+	// The last file read, since a flow's items come in crowds.
+	knownFlow       api.TaskID
+	knownDefinition *flowfile.Definition
+}
+
+// Start starts a service.
+func Start(config Config) *Service {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Service{config: config, stop: stop}
+	s.running.Go(func() { s.run(ctx) })
+	return s
+}
+
+// Close stops the service, and waits for the moves under way.
+func (s *Service) Close() {
+	s.stop()
+	s.running.Wait()
+}
+
+func (s *Service) run(ctx context.Context) {
+	retry := pause.Backoff{First: 10 * time.Millisecond, Longest: limits.HomeSilence / 2}
+	for ctx.Err() == nil {
+		if !s.config.IsReplica() {
+			_ = pause.For(ctx, limits.HomeSilence, nil) // the loop checks ctx
+			continue
+		}
+		ids, err := s.config.Store.Unsteered(ctx, s.config.Self)
+		if err = errors.Join(err, s.steerAll(ctx, ids)); err == nil {
+			retry.Reset()
+			continue
+		}
+		s.config.Logger.Debug("could not move flows on", "error", err)
+		_ = retry.Wait(ctx, nil) // likewise
+	}
+}
+
+func (s *Service) steerAll(ctx context.Context, ids []api.TaskID) error {
+	var moves sync.WaitGroup
+	errs := make([]error, len(ids))
+	for i, id := range ids {
+		moves.Go(func() { errs[i] = s.steer(ctx, id) })
+	}
+	moves.Wait()
+	return errors.Join(errs...)
+}
+
+func (s *Service) steer(ctx context.Context, id api.TaskID) error {
+	ctx, cancel := context.WithTimeout(ctx, limits.StepLaunchTime+limits.Patience)
+	defer cancel()
+	s.mu.Lock()
+	known, definition := s.knownFlow, s.knownDefinition
+	s.mu.Unlock()
+	score, err := s.config.Store.Score(ctx, tasks.ScoreQuery{Task: id, KnownPlan: known})
+	if err != nil || !score.Task.Conduct.Stale {
+		return err
+	}
+	move, err := s.next(ctx, &score, definition)
+	if err != nil {
+		return err
+	}
+	move.Salt = rand.Uint64() //nolint:gosec // it only keeps IDs apart
+	s.config.Logger.Debug("moving a flow on", "task", id, "trace", score.Task.Trace.ID, "adds", len(move.Add))
+	return s.config.Store.Steer(ctx, move)
+}
+
+func (s *Service) next(ctx context.Context, score *tasks.Score, definition *flowfile.Definition) (move tasks.Steer, err error) {
+	// Every node would meet the same flow in turn, so a library's panic must not end this one.
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.config.Logger.Error("cannot follow a flow", "task", score.Task.ID, "trace", score.Task.Trace.ID, "error", fault)
+			move, err = flow.Abandon(score, fmt.Errorf("meshd could not follow it: %v", fault)), nil
+		}
+	}()
+	if score.Plan != nil {
+		if definition, err = flow.Read(score.FlowName, score.Plan); err != nil {
+			return flow.Abandon(score, err), nil
+		}
+		s.mu.Lock()
+		s.knownFlow, s.knownDefinition = score.FlowID, definition
+		s.mu.Unlock()
+	}
+	return flow.Next(definition, score, s.config.Store.FlowMesh(ctx))
+}

@@ -1,0 +1,220 @@
+package flow
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"meshd/api"
+	"meshd/internal/expr"
+	"meshd/internal/flowfile"
+	"meshd/internal/tasks"
+)
+
+// guard takes one item of a step through its safeguards, a task at a time: approval,
+// work, check and repair, review.
+type guard struct {
+	*flowfile.Step
+
+	task *tasks.Task
+	past batch
+	mesh Mesh
+}
+
+func (g guard) next() (tasks.Steer, error) {
+	if len(g.past) == 0 {
+		if g.Approvals > 0 {
+			return g.askApproval(), nil
+		}
+		return g.work(tasks.PartWork, g.task.Spec.Payload), nil
+	}
+	switch last := g.past[len(g.past)-1]; {
+	case isOpen(last):
+		return tasks.Steer{}, nil
+	case last.Role.Part == tasks.PartApproval:
+		return g.afterApproval(last), nil
+	case last.Role.Part == tasks.PartReview:
+		return g.afterReview(last), nil
+	case hasFailed(last) && g.resumed():
+		return tasks.Steer{Again: []api.TaskID{last.ID}, More: true}, nil
+	case hasFailed(last) && last.Role.Part == tasks.PartCheck:
+		return g.fail("its verifier failed: " + last.Note), nil
+	case hasFailed(last):
+		return g.fail(last.Note), nil
+	case last.Role.Part == tasks.PartCheck:
+		return g.afterCheck(last), nil
+	}
+	return g.afterWork()
+}
+
+func (g guard) resumed() bool { return g.task.Conduct.Resumed }
+
+func acts(p tasks.Player) bool {
+	return p.Role.Part == tasks.PartWork || p.Role.Part == tasks.PartRepair
+}
+
+// runs lists the work and the repairs.
+func (g guard) runs() batch {
+	return slices.DeleteFunc(slices.Clone(g.past), func(p tasks.Player) bool { return !acts(p) })
+}
+
+// latest is the last work or repair that was done, or the zero Player.
+func (g guard) latest() (done tasks.Player) {
+	for _, player := range g.runs() {
+		if player.State == api.TaskDone {
+			done = player
+		}
+	}
+	return done
+}
+
+func (g guard) add(part tasks.Part, spec tasks.Spec) tasks.Steer {
+	role := tasks.Role{Step: g.Name, Part: part, Item: g.task.Role.Item, Impatient: g.Optional}
+	if spec.Name = g.task.Spec.Name; part != tasks.PartWork {
+		spec.Name += " " + string(part)
+	}
+	return tasks.Steer{Add: []tasks.Launch{{Draft: tasks.Draft{Spec: spec}, Role: role}}}
+}
+
+func (g guard) work(part tasks.Part, payload []byte) tasks.Steer {
+	spec := *g.task.Spec
+	spec.Kind, spec.Budget, spec.Payload = "", nil, payload // the step has the budget
+	move := g.add(part, spec)
+	move.Add[0].Audit = audit(g.Step)
+	return move
+}
+
+func (g guard) finish(result []byte) tasks.Steer {
+	ending := tasks.Ending{Acted: true, Degraded: g.latest().Ending.Degraded}
+	return tasks.Steer{End: &tasks.Verdict{State: api.TaskDone, Result: result, Ending: ending}}
+}
+
+// fail keeps the result of work that was done, for its undo.
+func (g guard) fail(note string) tasks.Steer {
+	latest, last := g.latest(), g.past[len(g.past)-1]
+	ending := tasks.Ending{Acted: latest.ID != "", Unknown: acts(last) && last.Ending.Unknown}
+	return tasks.Steer{End: &tasks.Verdict{State: api.TaskDead, Note: note, Result: latest.Result, Ending: ending}}
+}
+
+func (g guard) ask(part tasks.Part, question tasks.Question) tasks.Steer {
+	move := g.add(part, tasks.Spec{Kind: api.KindQuestion})
+	question.Terms = g.Ask
+	move.Add[0].Question = &question
+	return move
+}
+
+func (g guard) askApproval() tasks.Steer {
+	text := fmt.Sprintf("May step %s run? It has %v.", g.task.Spec.Name, g.Risk)
+	if g.Approvals > 1 {
+		text += fmt.Sprintf(" It needs approval by %d different names.", g.Approvals)
+	}
+	if input := g.task.Spec.Payload; len(input) > 0 {
+		text += fmt.Sprintf(" Its input: %.300s", expr.JSON(expr.Decode(input)))
+	}
+	return g.ask(tasks.PartApproval, tasks.Question{Purpose: api.PurposeApproval, Text: text, Options: flowfile.ApprovalOptions, Needed: g.Approvals, Subject: g.task.ID})
+}
+
+func (g guard) afterApproval(approval tasks.Player) tasks.Steer {
+	switch {
+	case approval.Action == api.ActionApprove:
+		return g.work(tasks.PartWork, g.task.Spec.Payload)
+	case g.resumed():
+		return g.askApproval()
+	}
+	return g.fail("it was not approved: " + approval.Note)
+}
+
+func (g guard) brief() expr.Object {
+	return expr.Object{"input": expr.Decode(g.task.Spec.Payload), "result": expr.Decode(g.latest().Result)}
+}
+
+func (g guard) afterWork() (tasks.Steer, error) {
+	flaw := g.Schema.Validate(g.latest().Result)
+	switch {
+	case flaw != nil && g.Check != nil:
+		return g.object([]expr.Value{flaw.Error()}), nil
+	case flaw != nil && (len(g.runs()) <= g.task.Spec.Retries || g.resumed()):
+		return g.work(tasks.PartWork, g.task.Spec.Payload), nil
+	case flaw != nil:
+		return g.fail(flaw.Error()), nil
+	case g.Check == nil:
+		return g.accept(), nil
+	}
+	spec, err := routed(g.mesh, &g.Check.Job, g.task.Spec.Name, expr.JSON(g.brief()))
+	if errors.Is(err, api.CodeInvalid) {
+		return g.fail("its verifier: " + err.Error()), nil
+	}
+	return g.add(tasks.PartCheck, spec), err
+}
+
+func (g guard) afterCheck(check tasks.Player) tasks.Steer {
+	report, _ := expr.Decode(check.Result).(expr.Object)
+	switch ok, isVerdict := report["ok"].(bool); {
+	case !isVerdict:
+		return g.askReview(fmt.Sprintf(`its verifier printed %.200q, and not {"ok", "issues"}`, check.Result))
+	case ok:
+		return g.accept()
+	case report["issues"] == nil:
+		return g.object([]expr.Value{})
+	}
+	return g.object(report["issues"])
+}
+
+// object sends a result back for repair or, when the repairs are used up, to a person.
+func (g guard) object(issues expr.Value) tasks.Steer {
+	if repairs := len(g.runs()) - 1; repairs >= g.Check.Repairs {
+		return g.askReview(fmt.Sprintf("after %d repairs there are still objections: %.1000s", repairs, expr.JSON(issues)))
+	}
+	brief := g.brief()
+	brief["issues"] = issues
+	return g.work(tasks.PartRepair, expr.JSON(brief))
+}
+
+func (g guard) accept() tasks.Steer {
+	result := g.latest().Result
+	if g.ReviewWhen != nil {
+		if holds, err := g.ReviewWhen.Holds(expr.Decode(result)); err != nil {
+			return g.askReview(fmt.Sprintf("its condition for review failed on the result: %.200s", err.Error()))
+		} else if holds {
+			return g.askReview("its condition for review holds")
+		}
+	}
+	lot := sha256.Sum256([]byte(g.task.ID))
+	switch {
+	case g.ReviewShare == 1:
+		return g.askReview("every result of this step is reviewed")
+	case float64(binary.BigEndian.Uint32(lot[:])) < g.ReviewShare*math.MaxUint32:
+		return g.askReview("it was drawn as a sample")
+	}
+	return g.finish(result)
+}
+
+func (g guard) askReview(because string) tasks.Steer {
+	latest := g.latest()
+	text := fmt.Sprintf("Review step %s, as %s. Its result: %.300s", g.task.Spec.Name, because, expr.JSON(expr.Decode(latest.Result)))
+	return g.ask(tasks.PartReview, tasks.Question{Purpose: api.PurposeReview, Text: text, Options: flowfile.ReviewOptions, Needed: 1, Subject: latest.ID})
+}
+
+func (g guard) afterReview(review tasks.Player) tasks.Steer {
+	result := g.latest().Result
+	switch {
+	case review.Action == api.ActionCorrect:
+		result = review.Result
+	case review.State == api.TaskDone && string(review.Result) == string(api.ActionApprove):
+	case g.resumed():
+		return g.askReview("its flow was resumed")
+	default:
+		return g.fail("it did not pass its review: " + review.Note)
+	}
+	switch flaw := g.Schema.Validate(result); {
+	case flaw == nil:
+		return g.finish(result)
+	case review.Action == api.ActionDefault && !g.resumed():
+		return g.fail(flaw.Error())
+	default:
+		return g.askReview("the last answer could not be taken, since " + flaw.Error())
+	}
+}

@@ -1,0 +1,326 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"meshd/api"
+	"meshd/dmutex"
+	"meshd/internal/expr"
+	"meshd/internal/flowfile"
+	"meshd/internal/limits"
+	"meshd/internal/project"
+	"meshd/internal/tasks"
+)
+
+// launcher builds one move of a flow.
+type launcher struct {
+	*run
+
+	mesh    Mesh
+	move    tasks.Steer
+	bytes   int
+	results expr.Object // parsed once each
+}
+
+// full keeps a move to about one log entry. The step that fills it may be as large again.
+func (l *launcher) full() bool {
+	return l.bytes > limits.ValueBytes || len(l.move.Add) > limits.PageItems
+}
+
+func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+
+// scope is what a step's expressions are given.
+func (l *launcher) scope(step *progress) (expr.Object, error) {
+	if l.results == nil {
+		l.results = expr.Object{}
+	}
+	steps, board := expr.Object{}, expr.Object{}
+	for name := range step.Sees {
+		if _, parsed := l.results[name]; !parsed {
+			l.results[name] = l.byName[name].result()
+		}
+		steps[name] = l.results[name]
+	}
+	for _, key := range step.Board {
+		value, err := l.mesh.BoardValue(key)
+		if err != nil {
+			return nil, err
+		}
+		board[key] = expr.Decode(value)
+	}
+	return expr.Object{"input": expr.Decode(l.task.Spec.Payload), "steps": steps, "item": nil, "board": board}, nil
+}
+
+// add takes a step's launches, or records why they could not be made.
+func (l *launcher) add(step *progress, part tasks.Part, launches []tasks.Launch, err error) error {
+	if errors.Is(err, api.CodeInvalid) {
+		launches = []tasks.Launch{verdict(tasks.Role{Step: step.Name, Part: part, Item: wholeStep}, api.TaskDead, err.Error())}
+	} else if err != nil {
+		return err
+	}
+	for _, launch := range launches {
+		l.bytes += weigh(launch)
+	}
+	l.move.Add = append(l.move.Add, launches...)
+	return nil
+}
+
+func weigh(launch tasks.Launch) int {
+	size := len(launch.Draft.Spec.Payload) + len(launch.Role.Value)
+	for _, name := range launch.Draft.Spec.Locks {
+		size += len(name)
+	}
+	return size
+}
+
+func verdict(role tasks.Role, state api.TaskState, note string) tasks.Launch {
+	role.Verdict = true
+	return tasks.Launch{Draft: tasks.Draft{Spec: tasks.Spec{Name: role.Step}}, Role: role, Verdict: &tasks.Verdict{State: state, Note: note}}
+}
+
+func (l *launcher) start(step *progress) error {
+	scope, err := l.scope(step)
+	if err != nil {
+		return err
+	}
+	launches, err := l.fanOut(step, scope)
+	return l.add(step, tasks.PartWork, launches, err)
+}
+
+const skippedNote = "its when does not hold"
+
+func readsItem(program *expr.Program) bool {
+	return program != nil && slices.ContainsFunc(program.Paths(), func(path []string) bool { return path[0] == "item" })
+}
+
+func (l *launcher) fanOut(step *progress, scope expr.Object) ([]tasks.Launch, error) {
+	whole := tasks.Role{Step: step.Name, Part: tasks.PartWork, Item: wholeStep}
+	whenEach := step.Each != nil && readsItem(step.When)
+	if !whenEach {
+		if wanted, err := holds(step.When, scope); err != nil || !wanted {
+			return []tasks.Launch{verdict(whole, api.TaskSkipped, skippedNote)}, err
+		}
+	}
+	items, err := itemsOf(step, scope)
+	if err != nil || len(items) == 0 {
+		empty := verdict(whole, api.TaskDone, "")
+		empty.Verdict.Result = []byte("[]")
+		return []tasks.Launch{empty}, err
+	}
+	return makeEach(len(items), step.work, func(i int) (tasks.Launch, error) {
+		role := tasks.Role{Step: step.Name, Part: tasks.PartWork, Item: i, Items: len(items), Impatient: step.Optional}
+		if scope["item"] = items[i]; whenEach {
+			if wanted, err := holds(step.When, scope); err != nil || !wanted {
+				return verdict(role, api.TaskSkipped, skippedNote), err
+			}
+		}
+		return l.work(step, role, scope)
+	})
+}
+
+func holds(when *expr.Program, scope expr.Object) (bool, error) {
+	if when == nil {
+		return true, nil
+	}
+	wanted, err := when.Holds(scope)
+	if err != nil {
+		return false, invalid("when: %.500s", err.Error())
+	}
+	return wanted, nil
+}
+
+func itemsOf(step *progress, scope expr.Object) ([]expr.Value, error) {
+	if step.Each == nil {
+		return []expr.Value{nil}, nil
+	}
+	value, err := step.Each.Value(scope)
+	items, isList := value.([]expr.Value)
+	switch {
+	case err != nil:
+		return nil, invalid("each must give one list, as .items does and .items[] does not: %.500s", err.Error())
+	case !isList:
+		return nil, invalid("each must give a list, and gave %.100s", expr.JSON(value))
+	case len(items) > limits.TasksPerAdd:
+		return nil, invalid("each gave %d items; the limit is %d", len(items), limits.TasksPerAdd)
+	case len(step.work) > 0 && step.work[0].Role.Items != len(items):
+		return nil, invalid("each gave %d items before the flow was resumed, and now gives %d", step.work[0].Role.Items, len(items))
+	}
+	return items, nil
+}
+
+// makeEach makes a launch for each item that has no task yet, within the limits for one step.
+func makeEach(items int, have batch, makeOne func(item int) (tasks.Launch, error)) (launches []tasks.Launch, err error) {
+	made := map[int]bool{}
+	for _, player := range have {
+		made[player.Role.Item] = true
+	}
+	began, size := time.Now(), 0
+	for i := range items {
+		if made[i] {
+			continue
+		}
+		launch, err := makeOne(i)
+		switch size += weigh(launch); {
+		case errors.Is(err, api.CodeInvalid) && items > 1:
+			return nil, invalid("item %d: %v", i, err)
+		case err != nil:
+			return nil, err
+		case size > limits.RequestBytes:
+			return nil, invalid("its items' inputs pass the limit of %d MiB for one step; give each less with input", limits.RequestBytes>>20)
+		case time.Since(began) > limits.StepLaunchTime:
+			return nil, invalid("its expressions pass the limit of %v for one step", limits.StepLaunchTime)
+		}
+		launches = append(launches, launch)
+	}
+	return launches, nil
+}
+
+func (p *progress) title(item int) string {
+	if p.Each == nil {
+		return p.Name
+	}
+	return fmt.Sprintf("%s[%d]", p.Name, item)
+}
+
+func (l *launcher) work(step *progress, role tasks.Role, scope expr.Object) (launch tasks.Launch, err error) {
+	payload := l.task.Spec.Payload
+	switch {
+	case step.Input != nil || step.HasPayload:
+	case step.Board != nil:
+		payload = expr.JSON(expr.Object{"input": scope["input"], "item": scope["item"], "board": scope["board"]})
+	case step.Each != nil:
+		payload = expr.Encode(scope["item"])
+	}
+	if step.Each != nil && step.Undo != nil {
+		role.Value = expr.JSON(scope["item"])
+	}
+	launch = tasks.Launch{Role: role, Draft: tasks.Draft{Bonds: l.bondsOf(step)}}
+	launch.Draft.Spec, err = l.spec(&step.Job, step.title(role.Item), scope, payload)
+	if step.Guarded() {
+		launch.Draft.Spec.Kind = api.KindStep
+	} else {
+		launch.Audit = audit(step.Step)
+	}
+	return launch, err
+}
+
+func audit(step *flowfile.Step) string {
+	if step.Risk.Irreversible {
+		return "it runs, at " + step.Risk.String()
+	}
+	return ""
+}
+
+// bondsOf ties a step to those that started before it, whichever of the two names the other.
+func (l *launcher) bondsOf(step *progress) (bonds []tasks.DraftBond) {
+	if step.Each != nil {
+		return nil
+	}
+	for _, other := range l.steps {
+		for i, given := range [][]api.Bond{step.With, step.Apart, other.With, other.Apart} {
+			named := []string{other.Name, step.Name}[i/2]
+			at := slices.IndexFunc(given, func(b api.Bond) bool { return b.Task == named })
+			if at < 0 {
+				continue
+			}
+			if ref, started := l.refTo(other); started {
+				bonds = append(bonds, tasks.DraftBond{To: ref, Apart: i%2 == 1, Cost: tasks.CostOf(given[at])})
+			}
+			break
+		}
+	}
+	return bonds
+}
+
+func (l *launcher) refTo(step *progress) (ref tasks.Ref, started bool) {
+	if len(step.work) > 0 {
+		return tasks.Ref{ID: step.work[0].ID}, true
+	}
+	at := slices.IndexFunc(l.move.Add, func(launch tasks.Launch) bool { return launch.Role.Step == step.Name })
+	return tasks.Ref{Draft: at}, at >= 0
+}
+
+func (l *launcher) startUndo(step *progress) error {
+	scope, err := l.scope(step)
+	if err != nil {
+		return err
+	}
+	steps, _ := scope["steps"].(expr.Object)
+	steps[step.Name] = step.result()
+	acted := slices.DeleteFunc(slices.Clone(step.work), func(p tasks.Player) bool { return !p.Ending.Acted })
+	launches, err := makeEach(len(acted), step.undo, func(i int) (launch tasks.Launch, err error) {
+		done := acted[i]
+		scope := maps.Clone(scope)
+		scope["item"], _ = expr.Parse(done.Role.Value)
+		scope["result"] = expr.Decode(done.Result)
+		launch.Role = tasks.Role{Step: step.Name, Part: tasks.PartUndo, Item: i, Items: len(acted)}
+		launch.Draft.Spec, err = l.spec(step.Undo, "undo "+step.title(done.Role.Item), scope, done.Result)
+		return launch, err
+	})
+	return l.add(step, tasks.PartUndo, launches, err)
+}
+
+// spec works out a job's payload and locks. payload is for a job that states none.
+func (l *launcher) spec(job *flowfile.Job, name string, scope expr.Object, payload []byte) (spec tasks.Spec, err error) {
+	if job.Input != nil {
+		value, err := job.Input.Value(scope)
+		if err != nil {
+			return spec, invalid("input: %.500s", err.Error())
+		}
+		payload = expr.Encode(value)
+	} else if job.HasPayload {
+		payload = job.Spec.Payload
+	}
+	if err := tasks.CheckLength("input", payload, limits.ValueBytes); err != nil {
+		return spec, err
+	}
+	if spec, err = routed(l.mesh, job, name, payload); err == nil && len(job.Locks) > 0 {
+		spec.Locks, err = l.locks(job, scope)
+	}
+	return spec, err
+}
+
+func routed(mesh Mesh, job *flowfile.Job, name string, payload []byte) (tasks.Spec, error) {
+	spec := job.Spec
+	if spec.Name, spec.Payload = name, payload; len(spec.Needs) > 0 {
+		return spec, nil
+	}
+	route, err := mesh.Route(&spec)
+	if spec.Needs = route.Needs; !job.HasPriority {
+		spec.Priority = route.Priority
+	}
+	return spec, err
+}
+
+func (l *launcher) locks(job *flowfile.Job, scope expr.Object) ([]string, error) {
+	names := slices.Clone(job.Spec.Locks)
+	for _, program := range job.Locks {
+		values, err := program.Outputs(scope, limits.NamesPerLock)
+		if err != nil {
+			return nil, invalid("lock: %.500s", err.Error())
+		}
+		if len(values) == 1 {
+			if list, isList := values[0].([]expr.Value); isList {
+				values = list
+			}
+		}
+		for _, value := range values {
+			name, isText := value.(string)
+			if !isText {
+				return nil, invalid("lock must give names, and gave %.100s", expr.JSON(value))
+			}
+			if name, err = project.Within(l.Folder, name); err != nil {
+				return nil, err
+			}
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return dmutex.CleanNames(names)
+}

@@ -1,0 +1,183 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshd/api"
+	"meshd/internal/flowfile"
+	"meshd/internal/limits"
+	"meshd/internal/tasks"
+)
+
+// Mesh is what a move may look up. An error other than api.CodeInvalid means that the
+// move cannot be made just now.
+type Mesh struct {
+	// BoardValue returns nil for a key that is absent.
+	BoardValue func(key string) ([]byte, error)
+	Route      func(spec *tasks.Spec) (tasks.Route, error)
+}
+
+// Next returns a conductor's next move, which may be none.
+func Next(definition *flowfile.Definition, score *tasks.Score, mesh Mesh) (move tasks.Steer, err error) {
+	conduct := score.Task.Conduct
+	if role := score.Task.Role; role != nil {
+		move, err = guard{Step: definition.Step(role.Step), task: score.Task, past: score.Players, mesh: mesh}.next()
+	} else {
+		move, err = (&launcher{run: newRun(definition, score), mesh: mesh}).next(score.TooLarge)
+	}
+	move.Task, move.Version = score.Task.ID, conduct.Version
+	return move, err
+}
+
+func (l *launcher) next(tooLarge bool) (tasks.Steer, error) {
+	var err error
+	switch conduct := l.task.Conduct; {
+	case conduct.Resumed:
+		l.resume()
+	case tooLarge:
+		if !l.busy() {
+			l.end(api.FlowFailed, fmt.Sprintf("its results pass the limit of %d MiB for one flow", limits.FlowResultBytes>>20))
+		}
+	case conduct.Undoing:
+		err = l.unwind()
+	default:
+		err = l.advance()
+	}
+	return l.move, err
+}
+
+func (r *run) busy() bool {
+	return r.first(func(step *progress) bool { return step.work.standing() == underway }) != nil
+}
+
+// advance starts all that can start. A failure stops only what comes after it.
+func (l *launcher) advance() error {
+	passed := l.passed()
+	for _, step := range l.steps {
+		if step.work.standing() != unstarted || l.obstacle(step, passed) != nil {
+			continue
+		}
+		if l.move.More = l.full(); l.move.More {
+			break
+		}
+		if err := l.start(step); err != nil {
+			return err
+		}
+	}
+	if len(l.move.Add) > 0 || l.busy() {
+		return nil
+	}
+	return l.conclude()
+}
+
+func (r *run) culprit() *progress {
+	return r.first(func(step *progress) bool { return !step.Optional && step.work.standing() == failed })
+}
+
+func (p *progress) failure() string {
+	return fmt.Sprintf("step %s failed: %s", p.Name, p.work.find(hasFailed).Note)
+}
+
+func (l *launcher) conclude() error {
+	culprit := l.culprit()
+	doubtful := l.first(func(step *progress) bool {
+		return step.work.find(func(p tasks.Player) bool { return p.Ending.Unknown }) != nil
+	})
+	switch missing := l.missing(); {
+	case culprit == nil && len(missing) > 0:
+		l.end(api.FlowPartial, "it went on without "+strings.Join(missing, ", "))
+	case culprit == nil:
+		l.end(api.FlowDone, "")
+	case doubtful != nil:
+		l.end(api.FlowFailed, fmt.Sprintf("%s; whether step %s took effect is unknown, so nothing was undone", culprit.failure(), doubtful.Name))
+	case l.first((*progress).undoable) == nil:
+		l.end(api.FlowFailed, culprit.failure())
+	default:
+		return l.unwind()
+	}
+	return nil
+}
+
+func (l *launcher) end(state api.FlowState, note string) {
+	l.move.Undoing = l.move.Undoing || l.task.Conduct.Undoing
+	l.move.End = &tasks.Verdict{State: api.TaskDead, Note: note, Ending: tasks.Ending{Flow: state}}
+	if state == api.FlowDone || state == api.FlowPartial {
+		l.move.End.State = api.TaskDone
+	}
+}
+
+// toUndo returns the step that finished last of those still to be undone, or nil.
+func (r *run) toUndo() (last *progress) {
+	for _, step := range r.steps {
+		if step.undoable() && step.undo.standing() != finished && (last == nil || step.ended() >= last.ended()) {
+			last = step
+		}
+	}
+	return last
+}
+
+// unwind undoes one step at a time. It stops at an undo that fails, since those
+// before it may rest on its having worked.
+func (l *launcher) unwind() error {
+	l.move.Undoing = true
+	step := l.toUndo()
+	if step == nil {
+		l.end(api.FlowUndone, l.culprit().failure())
+		return nil
+	}
+	switch step.undo.standing() {
+	case unstarted:
+		return l.startUndo(step)
+	case failed:
+		l.end(api.FlowFailed, fmt.Sprintf("%s; then the undo of %s failed: %s", l.culprit().failure(), step.Name, step.undo.find(hasFailed).Note))
+	case underway, finished:
+	}
+	return nil
+}
+
+// resume tries again what has failed. Once all is undone it starts afresh, but for
+// the steps that are done and have no undo.
+func (l *launcher) resume() {
+	l.move.More = true
+	undoing := l.task.Conduct.Undoing
+	if step := l.toUndo(); undoing && step != nil {
+		l.move.Undoing = true
+		l.retry(step.undo)
+		return
+	}
+	for _, step := range l.steps {
+		if !undoing {
+			l.retry(step.work)
+			continue
+		}
+		for _, player := range slices.Concat(step.work, step.undo) {
+			if len(step.undo) > 0 || player.State != api.TaskDone {
+				l.move.Forget = append(l.move.Forget, player.ID)
+			}
+		}
+	}
+}
+
+func (l *launcher) retry(b batch) {
+	for _, player := range b {
+		switch {
+		case !hasFailed(player):
+		case player.Role.Verdict:
+			l.move.Forget = append(l.move.Forget, player.ID)
+		default:
+			l.move.Again = append(l.move.Again, player.ID)
+		}
+	}
+}
+
+// Abandon is the move for a conductor whose file this build cannot follow.
+func Abandon(score *tasks.Score, why error) tasks.Steer {
+	conduct := score.Task.Conduct
+	ending := tasks.Ending{Flow: api.FlowFailed, Unknown: true}
+	return tasks.Steer{
+		Task: score.Task.ID, Version: conduct.Version, Undoing: conduct.Undoing,
+		End: &tasks.Verdict{State: api.TaskDead, Note: why.Error(), Ending: ending},
+	}
+}

@@ -1,0 +1,170 @@
+// Package flow decides what a flow does next. It keeps no state: a move follows from
+// the flow's file and the tasks that the flow has added so far, so any node can make it.
+package flow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/expr"
+	"meshd/internal/flowfile"
+	"meshd/internal/project"
+	"meshd/internal/tasks"
+)
+
+// wholeStep is the item of a verdict on a step as a whole.
+const wholeStep = -1
+
+// Read parses a stored plan.
+func Read(name string, plan *tasks.Plan) (*flowfile.Definition, error) {
+	paths := map[string]string{}
+	for _, path := range plan.Paths {
+		paths[path.Key] = path.Value
+	}
+	return flowfile.Parse(cmp.Or(name, "flow"), plan.File, func(lock string) (string, error) {
+		if project.IsPath(lock) && paths[lock] == "" {
+			return "", fmt.Errorf("the lock %.100q is a path; give the mesh's name for it in paths", lock)
+		}
+		return cmp.Or(paths[lock], lock), nil
+	})
+}
+
+// standing is how far some tasks have come.
+type standing int
+
+const (
+	unstarted standing = iota
+	underway
+	failed
+	finished
+)
+
+// batch is the tasks that do, or undo, a step: one for each item.
+type batch []tasks.Player
+
+func hasFailed(p tasks.Player) bool { return p.State == api.TaskDead || p.State == api.TaskCancelled }
+
+func isOpen(p tasks.Player) bool { return !p.State.Ended() }
+
+func (b batch) find(test func(tasks.Player) bool) *tasks.Player {
+	if at := slices.IndexFunc(b, test); at >= 0 {
+		return &b[at]
+	}
+	return nil
+}
+
+func (b batch) standing() standing {
+	switch {
+	case b.find(isOpen) != nil:
+		return underway
+	case b.find(hasFailed) != nil:
+		return failed
+	case len(b) == 0 || len(b) < b[0].Role.Items: // some were forgotten
+		return unstarted
+	}
+	return finished
+}
+
+// progress is a step and its tasks.
+type progress struct {
+	*flowfile.Step
+
+	work, undo batch
+}
+
+func (p *progress) passed() bool {
+	standing := p.work.standing()
+	return standing == finished || standing == failed && p.Optional
+}
+
+func (p *progress) undoable() bool {
+	return p.Undo != nil && p.work.find(func(player tasks.Player) bool { return player.Ending.Acted }) != nil
+}
+
+func (p *progress) ended() (last time.Duration) {
+	for _, player := range p.work {
+		last = max(last, player.Ended)
+	}
+	return last
+}
+
+func (p *progress) gathers() bool {
+	return p.Each != nil && len(p.work) > 0 && p.work[0].Role.Item != wholeStep
+}
+
+// result is null for a step, or an item, that was skipped or has failed.
+func (p *progress) result() expr.Value {
+	results := make([]expr.Value, len(p.work))
+	for i, player := range p.work {
+		if player.State == api.TaskDone {
+			results[i] = expr.Decode(player.Result)
+		}
+	}
+	if p.gathers() {
+		return results
+	} else if len(results) == 0 {
+		return nil
+	}
+	return results[0]
+}
+
+// run is a flow as of one Score.
+type run struct {
+	*flowfile.Definition
+
+	task   *tasks.Task
+	steps  []*progress // in the definition's order
+	byName map[string]*progress
+}
+
+func newRun(definition *flowfile.Definition, score *tasks.Score) *run {
+	r := &run{Definition: definition, task: score.Task, byName: map[string]*progress{}}
+	for _, step := range definition.Steps {
+		r.byName[step.Name] = &progress{Step: step}
+		r.steps = append(r.steps, r.byName[step.Name])
+	}
+	for _, player := range score.Players {
+		if step := r.byName[player.Role.Step]; player.Role.Part == tasks.PartUndo {
+			step.undo = append(step.undo, player)
+		} else {
+			step.work = append(step.work, player)
+		}
+	}
+	for _, step := range r.steps {
+		slices.SortStableFunc(step.work, func(a, b tasks.Player) int { return a.Role.Item - b.Role.Item })
+	}
+	return r
+}
+
+func (r *run) first(test func(*progress) bool) *progress {
+	if at := slices.IndexFunc(r.steps, test); at >= 0 {
+		return r.steps[at]
+	}
+	return nil
+}
+
+// obstacle returns the first step that keeps one from starting, or nil.
+func (r *run) obstacle(step *progress, passed map[string]bool) *progress {
+	return r.first(func(other *progress) bool { return step.Sees[other.Name] && !passed[other.Name] })
+}
+
+func (r *run) passed() map[string]bool {
+	passed := map[string]bool{}
+	for _, step := range r.steps {
+		passed[step.Name] = step.passed()
+	}
+	return passed
+}
+
+func (r *run) missing() []string {
+	missing := []string{}
+	for _, step := range r.steps {
+		if step.Optional && step.work.standing() == failed {
+			missing = append(missing, step.Name)
+		}
+	}
+	return missing
+}

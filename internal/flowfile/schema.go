@@ -1,0 +1,99 @@
+package flowfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"meshd/internal/expr"
+	"meshd/internal/tasks"
+)
+
+// Schema is a JSON Schema that refers to nothing outside itself.
+type Schema struct{ resolved *jsonschema.Resolved }
+
+func parseSchema(text string) (*Schema, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal([]byte(text), &schema); err != nil {
+		return nil, fmt.Errorf("schema is not a JSON Schema: %w", err)
+	}
+	parsed, _ := expr.Parse([]byte(text))
+	root, _ := parsed.(expr.Object)
+	if err := checkReferences(root); err != nil {
+		return nil, err
+	}
+	resolved, err := schema.Resolve(nil)
+	if err != nil {
+		return nil, fmt.Errorf("schema: %w", err)
+	}
+	return &Schema{resolved}, nil
+}
+
+// checkReferences refuses a schema that could refer to itself: the validator would
+// follow such a loop until the node's stack overflowed.
+func checkReferences(root expr.Object) error {
+	parts := map[string]expr.Value{"": slices.Collect(maps.Values(root))}
+	for _, key := range []string{"$defs", "definitions"} {
+		named, _ := root[key].(expr.Object)
+		for name, part := range named {
+			parts["#/"+key+"/"+name] = part
+		}
+	}
+	names := slices.Sorted(maps.Keys(parts))
+	for _, target := range referencesIn(expr.Object{"$ref": root["$ref"], "$dynamicRef": root["$dynamicRef"], "": parts[""]}) {
+		if _, known := parts[target]; !known || target == "" {
+			return errors.New("schema may refer only to its own parts, as in $ref: '#/$defs/NAME'")
+		}
+	}
+	if tasks.FindCycle(len(names), func(i int) (targets []int) {
+		for _, target := range referencesIn(parts[names[i]]) {
+			at, _ := slices.BinarySearch(names, target)
+			targets = append(targets, at)
+		}
+		return targets
+	}) != nil {
+		return errors.New("a part of schema refers to itself, which is not supported")
+	}
+	return nil
+}
+
+// referencesIn gives "" for a keyword that would change what a reference means.
+func referencesIn(value expr.Value) (targets []string) {
+	switch value := value.(type) {
+	case []expr.Value:
+		for _, item := range value {
+			targets = append(targets, referencesIn(item)...)
+		}
+	case expr.Object:
+		for key, item := range value {
+			switch text, isText := item.(string); {
+			case isText && key == "$ref":
+				targets = append(targets, text)
+			case isText && (key == "$id" || key == "$dynamicRef"):
+				targets = append(targets, "")
+			default:
+				targets = append(targets, referencesIn(item)...)
+			}
+		}
+	}
+	return targets
+}
+
+// Validate says how a result breaks the schema. A nil Schema takes anything.
+func (s *Schema) Validate(result []byte) error {
+	if s == nil {
+		return nil
+	}
+	var value expr.Value
+	if json.Unmarshal(result, &value) != nil {
+		value = expr.Decode(result)
+	}
+	if err := s.resolved.Validate(value); err != nil {
+		return fmt.Errorf("the result does not meet the schema: %.500s", err.Error())
+	}
+	return nil
+}

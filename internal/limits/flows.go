@@ -1,0 +1,31 @@
+package limits
+
+import "time"
+
+// Flows. A step has at most TasksPerAdd items, whose inputs fit in RequestBytes.
+const (
+	FlowFileBytes   = 1 << 20
+	FlowSteps       = 500
+	FlowResultBytes = 64 << 20
+	StepBoardKeys   = 100
+	DefaultRepairs  = 2
+	Repairs         = 20
+	StepLaunchTime  = 30 * time.Second // for all the expressions of one step
+)
+
+// Questions. An answer is bounded by ValueBytes.
+const (
+	QuestionBytes   = 64 << 10
+	QuestionOptions = 64
+	Skills          = 8
+	P1Deadline      = 15 * time.Minute
+	P2Deadline      = 4 * time.Hour
+	P3Deadline      = 48 * time.Hour
+)
+
+// Traces.
+const (
+	TraceSpans  = 20_000 // shown at once
+	ExportBatch = 512
+	ExportTurn  = 20 * time.Second
+)

@@ -1,0 +1,112 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/codec"
+	"meshd/internal/limits"
+	"meshd/internal/tasks"
+)
+
+// flowCommand is about flows or people, and has exactly one field set.
+type flowCommand struct {
+	Start    *tasks.NewFlow     `msgpack:"s,omitempty"`
+	Steer    *tasks.Steer       `msgpack:"m,omitempty"`
+	Resume   api.TaskID         `msgpack:"r,omitempty"`
+	Cancel   api.TaskID         `msgpack:"c,omitempty"`
+	Ask      *tasks.NewQuestion `msgpack:"q,omitempty"`
+	Answer   *tasks.Reply       `msgpack:"a,omitempty"`
+	Escalate *tasks.Escalation  `msgpack:"e,omitempty"`
+}
+
+func (m *Machine) performOnFlows(c *flowCommand) outcome {
+	if c.Start != nil || c.Ask != nil || c.Steer != nil && len(c.Steer.Add) > 0 {
+		if err := m.checkRoom(); err != nil {
+			return failure(err)
+		}
+	}
+	switch {
+	case c.Start != nil:
+		return replyOf(m.tasks.StartFlow(*c.Start, m.trace))
+	case c.Steer != nil:
+		return failure(m.tasks.Steer(*c.Steer))
+	case c.Resume != "":
+		return failure(m.tasks.Resume(c.Resume))
+	case c.Cancel != "":
+		return failure(m.tasks.CancelFlow(c.Cancel))
+	case c.Ask != nil:
+		return replyOf(m.tasks.AskPerson(*c.Ask, m.trace))
+	case c.Answer != nil:
+		return replyOf(m.tasks.Answer(*c.Answer))
+	case c.Escalate != nil:
+		return failure(m.tasks.Escalate(*c.Escalate))
+	}
+	return failure(errEmptyCommand)
+}
+
+// flowQuery has exactly one field set.
+type flowQuery struct {
+	Score     *tasks.ScoreQuery `msgpack:"s,omitempty"`
+	Unsteered string            `msgpack:"u,omitempty"` // the home that asks
+	Question  api.TaskID        `msgpack:"q,omitempty"`
+	Inbox     *string           `msgpack:"i,omitempty"`
+	Decisions *api.TaskID       `msgpack:"d,omitempty"`
+	Feedback  time.Duration     `msgpack:"f,omitempty"`
+}
+
+func (m *Machine) queryFlows(ctx context.Context, q *flowQuery) ([]byte, error) {
+	switch {
+	case q.Score != nil:
+		m.mu.RLock()
+		score, err := m.tasks.Score(*q.Score)
+		m.mu.RUnlock()
+		if err != nil {
+			return nil, err
+		}
+		return codec.Marshal(score)
+	case q.Unsteered != "":
+		return m.awaitUnsteered(ctx, q.Unsteered)
+	case q.Question != "":
+		return answerOrRefuse(m, func() (api.Question, error) { return m.tasks.Question(q.Question) })
+	case q.Inbox != nil:
+		return answerJSON(m, func() []api.Question { return m.tasks.Inbox(*q.Inbox) })
+	case q.Decisions != nil:
+		return answerJSON(m, func() api.DecisionPage { return m.tasks.Decisions(*q.Decisions) })
+	case q.Feedback > 0:
+		m.mu.Lock()
+		sumUp := m.tasks.Feedback(q.Feedback)
+		m.mu.Unlock()
+		return json.Marshal(sumUp())
+	}
+	return nil, errUnknownQuery
+}
+
+const steeredAtOnce = 64
+
+// awaitUnsteered keeps time only while some flow waits, since its home may fall silent.
+func (m *Machine) awaitUnsteered(ctx context.Context, home string) ([]byte, error) {
+	defer m.flowHomes.attend(home)()
+	for {
+		nodes := m.flowHomes.present()
+		m.mu.Lock()
+		own, waiting := m.tasks.Unsteered(func(id api.TaskID) bool { return tasks.HomeOf(id, nodes) == home }, steeredAtOnce)
+		changed := m.watch.on(steering)
+		m.mu.Unlock()
+		if len(own) > 0 {
+			return json.Marshal(own)
+		}
+		var lookAgain <-chan time.Time
+		if waiting {
+			lookAgain = time.After(limits.HomeSilence / 4)
+		}
+		select {
+		case <-changed:
+		case <-lookAgain:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

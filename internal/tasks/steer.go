@@ -1,0 +1,175 @@
+package tasks
+
+import (
+	"cmp"
+
+	"meshd/api"
+)
+
+// Steer is a conductor's next move. It counts only at the version that it was made for.
+type Steer struct {
+	Task    api.TaskID `msgpack:"t"`
+	Version uint64     `msgpack:"v"`
+	Salt    uint64     `msgpack:"s"`
+
+	Forget  []api.TaskID `msgpack:"f,omitempty"`
+	Again   []api.TaskID `msgpack:"g,omitempty"`
+	Add     []Launch     `msgpack:"a,omitempty"`
+	Undoing bool         `msgpack:"u,omitempty"`
+	// More asks for another look, though no child has ended.
+	More bool     `msgpack:"m,omitempty"`
+	End  *Verdict `msgpack:"e,omitempty"`
+}
+
+// Launch is a child to add.
+type Launch struct {
+	Draft    Draft     `msgpack:"d"`
+	Role     Role      `msgpack:"r"`
+	Question *Question `msgpack:"q,omitempty"`
+	// Verdict, if set, ends it at once.
+	Verdict *Verdict `msgpack:"v,omitempty"`
+	// Audit, if set, is the detail of an audit event.
+	Audit string `msgpack:"a,omitempty"`
+}
+
+// Verdict ends a task that no worker runs.
+type Verdict struct {
+	State  api.TaskState `msgpack:"s"`
+	Note   string        `msgpack:"n,omitempty"`
+	Result []byte        `msgpack:"r,omitempty"`
+	Ending Ending        `msgpack:"e"`
+}
+
+// Steer makes a move, unless it is outdated. A repeat is outdated too.
+func (t *Table) Steer(s Steer) error {
+	conductor := t.lookUp(s.Task)
+	if conductor == nil || conductor.Conduct == nil || conductor.State.Ended() || conductor.Conduct.Version != s.Version {
+		return nil
+	}
+	added, err := t.cast(conductor, s)
+	if err = cmp.Or(err, t.checkRoom(len(added))); err != nil {
+		return err
+	}
+	if s.Undoing && !conductor.Conduct.Undoing {
+		t.host.Announce("flow.undoing", conductor.event(""))
+	}
+	t.changeConduct(conductor, func(c *Conduct) {
+		c.Version, c.Stale, c.Resumed, c.Undoing = c.Version+1, false, false, s.Undoing
+		c.Steering += t.now.Elapsed - c.StaleSince
+	})
+	for _, id := range s.Forget {
+		t.forget(t.lookUp(id))
+	}
+	for _, id := range s.Again {
+		if task := t.lookUp(id); task.Run == nil {
+			t.resume(task)
+		}
+	}
+	t.launch(conductor, added, s.Add)
+	switch {
+	case s.End != nil:
+		t.pronounce(conductor, *s.End)
+	case s.More:
+		t.rouse(conductor)
+	}
+	return nil
+}
+
+// cast makes a move's new tasks. They are no deeper than their conductor.
+func (t *Table) cast(conductor *Task, s Steer) ([]*Task, error) {
+	ids, added := make([]api.TaskID, len(s.Add)), make([]*Task, len(s.Add))
+	for i := range ids {
+		ids[i] = idFor(t.marks.Serial+Serial(i)+1, s.Salt)
+	}
+	for i := range s.Add {
+		launch := &s.Add[i]
+		task := t.newTask(ids[i], &launch.Draft.Spec, conductor, Trace{}, s.Salt)
+		task.Depth, task.Role, task.Question = conductor.Depth, new(launch.Role), launch.Question
+		if task.Role.Flow = conductor.Serial; conductor.Role != nil {
+			task.Role.Flow = conductor.Role.Flow
+		}
+		if task.Spec.Kind == api.KindStep {
+			task.Conduct = new(Conduct)
+		}
+		if conductor.Spec.Kind == api.KindStep && task.acts() {
+			task.Bonds, task.Kept = conductor.Bonds, conductor.Conduct.Keeper != ""
+		}
+		if err := t.resolve(task, &launch.Draft, ids); err != nil {
+			return nil, err
+		}
+		added[i] = task
+	}
+	return added, nil
+}
+
+// acts reports whether a task of a flow does a step's own work.
+func (t *Task) acts() bool { return t.Role.Part == PartWork || t.Role.Part == PartRepair }
+
+func (t *Table) launch(conductor *Task, added []*Task, launches []Launch) {
+	t.admit(added)
+	for i, launch := range launches {
+		if launch.Audit != "" {
+			t.host.Announce("flow.audit", added[i].event(launch.Audit))
+		}
+		if launch.Question != nil {
+			t.dropKeeper(conductor) // a person may take days, and may want the files
+		}
+		if launch.Verdict != nil {
+			t.pronounce(added[i], *launch.Verdict)
+		}
+	}
+}
+
+func (t *Table) pronounce(task *Task, v Verdict) {
+	t.change(task, func(next *Task) {
+		if next.Result = v.Result; next.Conduct != nil {
+			next.editConduct(func(c *Conduct) { c.Ending = v.Ending })
+		}
+	})
+	t.end(task, v.State, v.Note)
+}
+
+// forget takes a task, and what failed under it, out of its flow and the dead-letter queue.
+func (t *Table) forget(task *Task) {
+	wasDeadLetter := task.deadLetter()
+	task = t.change(task, func(next *Task) {
+		next.Role = new(*next.Role)
+		next.Role.Forgotten, next.Dropped = true, true
+	})
+	if wasDeadLetter {
+		t.passOn(task)
+	}
+	if task.Conduct != nil {
+		for child := range t.referrers(task.Serial, childOf) {
+			t.forget(child)
+		}
+	}
+}
+
+// heirOf returns the lease that gets a task's locks when its attempt ends, or "".
+func (t *Table) heirOf(task *Task) api.LeaseID {
+	step := t.task(task.Parent)
+	if len(task.Spec.Locks) == 0 || task.Role == nil || step.Spec.Kind != api.KindStep || !task.acts() {
+		return ""
+	}
+	if step.Conduct.Keeper == "" {
+		keeper := t.manage(step, "step "+step.title(), "", "")
+		step = t.changeConduct(step, func(c *Conduct) { c.Keeper = keeper })
+	}
+	return step.Conduct.Keeper
+}
+
+// holder returns the lease that has, or queues for, the locks of a task with no attempt.
+func (t *Table) holder(task *Task) api.LeaseID {
+	if task.Kept && task.Hold == "" {
+		return t.task(task.Parent).Conduct.Keeper
+	}
+	return task.Hold
+}
+
+func (t *Table) dropKeeper(task *Task) {
+	if task = t.task(task.Serial); task.Conduct != nil && task.Conduct.Keeper != "" {
+		t.changeConduct(task, func(c *Conduct) { c.Keeper = "" })
+		_ = t.locks.EndLease(task.Conduct.Keeper) // it may be over already
+	}
+}
