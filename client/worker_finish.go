@@ -15,7 +15,8 @@ import (
 )
 
 // Fail is an error with which a handler chooses its attempt's outcome:
-// api.OutcomeFatal if the task can never work, api.OutcomeLater if it met a rate limit.
+// api.OutcomeFatal if the task can never work, api.OutcomeLater if it met a rate limit,
+// api.OutcomeEscalate if a person must take it over.
 func Fail(outcome api.Outcome, cause error) error {
 	return failure{outcome, cmp.Or(cause, errors.New(string(outcome)))}
 }

@@ -62,7 +62,7 @@ func (g *globals) sumUpFeedback(cmd *cobra.Command, c *client.Client, capability
 	for _, f := range figures {
 		answered := "-"
 		if f.Answered > 0 {
-			answered = millis(f.MeanAnswerMillis)
+			answered = millisText(f.MeanAnswerMillis)
 		}
 		rows = append(rows, []string{
 			f.Period.Format("2006-01-02 15:04"), orDash(f.Cap), orDash(f.Variant), share(f.Escalated, f.Tasks), share(f.Corrected, f.Reviewed),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -142,7 +143,7 @@ func showProgress(ctx context.Context, out io.Writer, c *client.Client, id api.T
 				line += "  " + step.Why
 			}
 			if step.State != api.StepBlocked && line != shown[name] {
-				fmt.Fprintf(out, "%7.1fs  %s: %s\n", time.Since(began).Seconds(), plain(name), plain(line))
+				fmt.Fprintf(out, "%7.1fs  %s: %s\n", time.Since(began).Seconds(), plain(name), plain(strings.TrimSpace(line)))
 			}
 			shown[name] = line
 		}

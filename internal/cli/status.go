@@ -54,6 +54,8 @@ func taskCountRows(counts *api.TaskCounts) [][]string {
 			rows = append(rows, []string{name, fmt.Sprint(count, " ", meaning)})
 		}
 	}
+	trouble("flows", counts.Flows, "running; see `meshd flow list`")
+	trouble("questions", counts.Questions, "waiting for a person; see `meshd inbox`")
 	trouble("unserved", counts.Unserved, "that no live worker can take; see `meshd task list --state ready`")
 	trouble("silent", counts.Silent, "running with no sign of life for long; see `meshd task list --state running`")
 	trouble("throttled", counts.Throttled, "rate-limited again and again; see `meshd events task.throttled`")

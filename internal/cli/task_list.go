@@ -33,7 +33,7 @@ func newTaskListCommand(g *globals) *cobra.Command {
 			}
 			heading := []string{"ID", "NAME", "STATE", "NEEDS", "WORKER", "WHY"}
 			return g.printTasks(cmd, c.Tasks(cmd.Context(), options), none, heading, func(task api.Task) []string {
-				return []string{string(task.ID), orDash(task.Name), stateText(task), orDash(commas(task.Needs)), orDash(task.Worker), task.Why}
+				return []string{string(task.ID), orDash(task.Name), stateText(task), needsOrKind(task), orDash(task.Worker), task.Why}
 			})
 		}),
 	}
@@ -61,3 +61,10 @@ func (g *globals) printTasks(cmd *cobra.Command, tasks iter.Seq2[api.Task, error
 }
 
 func orDash(text string) string { return cmp.Or(text, "-") }
+
+func needsOrKind(task api.Task) string {
+	if task.Kind != "" {
+		return "(" + string(task.Kind) + ")"
+	}
+	return orDash(commas(task.Needs))
+}

@@ -89,6 +89,7 @@ func taskRows(task api.Task) [][]string {
 	return slices.DeleteFunc([][]string{
 		{"id", string(task.ID)},
 		{"name", task.Name},
+		{"kind", string(task.Kind)},
 		{"state", stateText(task)},
 		{"why", task.Why},
 		{"needs", commas(task.Needs)},

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,8 +33,6 @@ coordination cost: placing each attempt once it could start, and moving flows on
 	}
 }
 
-func millis(count int64) string { return (time.Duration(count) * time.Millisecond).String() }
-
 func printTrace(out io.Writer, trace api.Trace) error {
 	unlessZero := func(text string) string {
 		if text == "0" || text == "0s" {
@@ -54,8 +51,8 @@ func printTrace(out io.Writer, trace api.Trace) error {
 		}
 		rows = append(rows, []string{
 			strings.Repeat("  ", span.Depth) + strings.Join(strings.Fields(strings.Join(title, " ")), " "), span.State,
-			"+" + span.Start.Sub(trace.Spans[0].Start).String(), took, unlessZero(millis(span.WaitingMillis)), unlessZero(millis(span.WorkingMillis)),
-			unlessZero(millis(span.CoordinationMillis)), unlessZero(span.Spent.String()), spanNotes(span),
+			"+" + span.Start.Sub(trace.Spans[0].Start).String(), took, unlessZero(millisText(span.WaitingMillis)), unlessZero(millisText(span.WorkingMillis)),
+			unlessZero(millisText(span.CoordinationMillis)), unlessZero(span.Spent.String()), spanNotes(span),
 		})
 	}
 	if trace.Omitted > 0 {
@@ -65,7 +62,7 @@ func printTrace(out io.Writer, trace api.Trace) error {
 		return err
 	}
 	_, err := fmt.Fprintf(out, "\nTrace %s took %s. Added up: %s working in %d attempts, %s waiting, %s of coordination, %v spent.\n", trace.ID,
-		millis(trace.Millis), millis(trace.WorkingMillis), trace.Attempts, millis(trace.WaitingMillis), millis(trace.CoordinationMillis), trace.Spent)
+		millisText(trace.Millis), millisText(trace.WorkingMillis), trace.Attempts, millisText(trace.WaitingMillis), millisText(trace.CoordinationMillis), trace.Spent)
 	return err
 }
 

@@ -75,6 +75,19 @@ func (s Stdio) attach(process *exec.Cmd) {
 	}
 }
 
+// firstSafeDescriptor lies past those that Go's fork overwrites in the child: the
+// few just above the highest that it was given.
+func (s Stdio) firstSafeDescriptor(newest *os.File) int {
+	const scratch = 8
+	highest := newest.Fd() // the null device, if needed, is opened next
+	for _, file := range []*os.File{s.In, s.Out, s.Err} {
+		if file != nil {
+			highest = max(highest, file.Fd())
+		}
+	}
+	return int(highest) + scratch //nolint:gosec // a descriptor
+}
+
 // Guardian is the holder's handle on a guardian process. It serves one lease
 // and one command, and is not safe for concurrent use.
 type Guardian struct {
@@ -121,13 +134,15 @@ func spawn(stdio Stdio) (*Guardian, error) {
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	stdio.attach(process)
-	// The pipes keep their numbers: ExtraFiles would overwrite descriptors 3
-	// and 4, which the user may have opened for the command.
+	// The pipes go by number: ExtraFiles would overwrite descriptors 3 and 4,
+	// which the user may have opened for the command.
 	for _, pipe := range []*os.File{theirOrders, theirReports} {
-		if _, err := unix.FcntlInt(pipe.Fd(), unix.F_SETFD, 0); err != nil {
+		inherited, err := unix.FcntlInt(pipe.Fd(), unix.F_DUPFD, stdio.firstSafeDescriptor(pipe))
+		if err != nil {
 			return nil, errors.Join(err, orders.Close(), reports.Close())
 		}
-		process.Args = append(process.Args, strconv.Itoa(int(pipe.Fd())))
+		defer unix.Close(inherited) //nolint:errcheck,gocritic // it is a copy, needed until the process has started
+		process.Args = append(process.Args, strconv.Itoa(inherited))
 	}
 	if err := process.Start(); err != nil {
 		return nil, errors.Join(err, orders.Close(), reports.Close())

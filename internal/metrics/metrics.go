@@ -114,6 +114,8 @@ func (m *Metrics) describeState(machine *state.Machine) {
 	tasks(api.TaskReady, func(c api.TaskCounts) int { return c.Ready })
 	tasks(api.TaskRunning, func(c api.TaskCounts) int { return c.Running })
 	tasks(api.TaskDead, func(c api.TaskCounts) int { return c.Dead })
+	gauge(m, "flows", "Flows that have not ended.", nil, func() int { return machine.TaskCounts().Flows })
+	gauge(m, "questions", "Questions that wait for a person.", nil, func() int { return machine.TaskCounts().Questions })
 	gauge(m, "tasks_unserved", "Ready tasks that no live worker can take.", nil, func() int { return machine.TaskCounts().Unserved })
 	gauge(m, "remembered_requests", "Requests whose retries would be recognised.", nil, func() int { return machine.Gauges().Remembered })
 }

@@ -101,7 +101,7 @@ func (p *pool) run(terms ...string) map[string]api.Attempt {
 			p.homed[attempt.Home]++
 		}
 		if len(task.Attempts) > 1 {
-			p.t.Logf("%s ran again: %+v", task.Name, task.Attempts)
+			p.t.Errorf("%s ran again: %+v", task.Name, task.Attempts)
 		}
 	}
 	return attempts
