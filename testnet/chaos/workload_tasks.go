@@ -1,12 +1,10 @@
 package chaos
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -20,8 +18,9 @@ func init() {
 }
 
 const (
+	errandCapability = "errands"
+
 	taskWorkers = 4
-	taskSlots   = 3
 	batchTasks  = 5
 	// openBatches bounds each worker's backlog, which must be worked off soon after healing.
 	openBatches     = 4
@@ -63,34 +62,15 @@ type taskBook struct {
 
 func (*tasksWorkload) workers() int { return taskWorkers }
 
-// round is one worker's life. It ends in a drain or, as if killed, in an abort.
 func (t *tasksWorkload) round(ctx context.Context, w *worker) (progress bool) {
-	var log bytes.Buffer
-	abort, over := make(chan struct{}), make(chan struct{})
-	options := client.WorkerOptions{
-		Name: fmt.Sprint("worker-", w.id), Slots: taskSlots, TTL: pick(w.random, time.Second, 2*time.Second),
-		Abort: abort, Logger: slog.New(slog.NewJSONHandler(&log, nil)),
-	}
-	if w.proving {
-		options.TTL = client.DefaultTTL
-	}
-	shift, drain := context.WithCancel(ctx)
-	go func() {
-		defer close(over)
-		defer drain() // nothing is added or awaited for a worker that could not start
-		t.record(w, taskOp{}, func(op *taskOp) error {
-			err := w.client.Work(shift, options, func(a *client.Attempt) ([]byte, error) { return t.attempt(w, a) })
-			op.Finishes = taskcheck.FinishesIn(log.Bytes())
-			return err
-		})
-	}()
-	progress = t.feed(shift, w)
-	if ctx.Err() != nil || !w.proving && w.random.IntN(2) == 0 {
-		close(abort)
-	}
-	drain()
-	<-over
-	return progress
+	return shift{
+		capability: errandCapability,
+		attempt:    t.attempt,
+		feed:       t.feed,
+		record: func(work func(*[]taskcheck.Finish) error) {
+			t.record(w, taskOp{}, func(op *taskOp) error { return work(&op.Finishes) })
+		},
+	}.run(ctx, w)
 }
 
 func (t *tasksWorkload) feed(ctx context.Context, w *worker) bool {
@@ -158,7 +138,10 @@ func drawBatch(w *worker) (batch []api.NewTask) {
 			}
 		}
 		payload, _ := json.Marshal(e) // plain data
-		task := api.NewTask{Name: fmt.Sprint("step", i), Payload: string(payload), Locks: e.Locks, Retries: new(pick(w.random, 0, 9, 9, 9))}
+		task := api.NewTask{
+			Name: fmt.Sprint("step", i), Payload: string(payload), Needs: []string{errandCapability},
+			Locks: e.Locks, Retries: new(pick(w.random, 0, 9, 9, 9)),
+		}
 		// Nothing comes after a task that may rightly die.
 		if before := w.random.IntN(batchTasks); before < i && *batch[before].Retries > 0 {
 			task.After = []string{batch[before].Name}
