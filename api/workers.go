@@ -110,6 +110,7 @@ type FinishRequest struct {
 	Encoding Encoding `json:"encoding,omitempty" enum:"base64"`
 	Error    string   `json:"error,omitempty" doc:"What went wrong, in a line"`
 	Stderr   string   `json:"stderr,omitempty" doc:"Only its end is kept"`
+	Unsure   bool     `json:"unsure,omitempty" doc:"It failed, but its work may have taken effect, so no flow may count it as not done"`
 }
 
 // CheckpointRequest saves what the task's next attempt starts from.

@@ -21,6 +21,14 @@ func Fail(outcome api.Outcome, cause error) error {
 	return failure{outcome, cmp.Or(cause, errors.New(string(outcome)))}
 }
 
+// Unsure marks a handler's error as one after which the work may have taken effect.
+// A flow whose step fails so is not undone.
+func Unsure(err error) error { return unsure{err} }
+
+type unsure struct{ error }
+
+func (u unsure) Unwrap() error { return u.error }
+
 type failure struct {
 	outcome api.Outcome
 	cause   error
@@ -83,8 +91,8 @@ func (s *shift) interruption() error {
 // verdict turns what a handler returned into what the mesh is told.
 func (s *shift) verdict(a *Attempt, result []byte, err error) api.FinishRequest {
 	if err == nil && len(result) > limits.ValueBytes {
-		err = Fail(api.OutcomeFatal, fmt.Errorf(
-			"the result is past the limit of %d bytes; store it elsewhere and return where it is", limits.ValueBytes))
+		err = Fail(api.OutcomeFatal, Unsure(fmt.Errorf(
+			"the result is past the limit of %d bytes; store it elsewhere and return where it is", limits.ValueBytes)))
 	}
 	report := api.FinishRequest{Fence: a.Fence, Outcome: api.OutcomeDone, Stderr: a.stderr.String()}
 	chosen, isChosen := errors.AsType[failure](err)
@@ -102,6 +110,7 @@ func (s *shift) verdict(a *Attempt, result []byte, err error) api.FinishRequest 
 	default:
 		report.Outcome = api.OutcomeRetry
 	}
+	_, report.Unsure = errors.AsType[unsure](err)
 	report.Error = errorLine(err)
 	return report
 }
@@ -129,7 +138,7 @@ func (s *shift) finish(a *Attempt, report api.FinishRequest) (outcome, problem s
 		case s.ctx.Err() != nil:
 			return string(api.OutcomeLost), cmp.Or(report.Error, "the mesh did not confirm its result")
 		case report.Outcome == api.OutcomeDone:
-			report.Outcome, report.Result, report.Encoding = api.OutcomeRetry, "", ""
+			report.Outcome, report.Result, report.Encoding, report.Unsure = api.OutcomeRetry, "", "", true
 			report.Error = errorLine(fmt.Errorf("the mesh did not accept the result: %w", err))
 		default:
 			report.Outcome, report.Error = api.OutcomeLost, errorLine(err)

@@ -112,10 +112,13 @@ func (w *flowWatch) see(cmd *cobra.Command, c *client.Client, id api.TaskID) err
 	if err == nil {
 		err = w.printFlow(cmd, flow)
 	}
-	if err == nil && !w.detach && flow.State != api.FlowDone && flow.State != api.FlowPartial {
-		return api.Errorf(api.CodeFailed, "flow %s is %s; see `meshd trace %[1]s`, and after a repair `meshd flow resume %[1]s`", id, flow.State)
+	switch {
+	case err != nil || w.detach || flow.State == api.FlowDone || flow.State == api.FlowPartial:
+		return err
+	case flow.State == api.FlowCancelled:
+		return api.Errorf(api.CodeFailed, "flow %s is cancelled", id)
 	}
-	return err
+	return api.Errorf(api.CodeFailed, "flow %s is %s; see `meshd trace %[1]s`, and after a repair `meshd flow resume %[1]s`", id, flow.State)
 }
 
 func (w *flowWatch) await(cmd *cobra.Command, c *client.Client, id api.TaskID) error {

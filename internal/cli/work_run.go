@@ -64,15 +64,15 @@ func (r attemptRunner) run(a *client.Attempt) ([]byte, error) {
 	outcome := outcomeOf(ended.Code)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, client.Unsure(err)
 	case len(stdout.data) > limits.ValueBytes:
 		return stdout.data, nil // which the client refuses, naming the limit
 	case ended.Lost && ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return nil, client.Unsure(context.Cause(ctx))
 	case ended.Lost:
-		return nil, errors.New("the command was stopped, as its lease was not renewed in time; a longer --ttl rides that out")
+		return nil, client.Unsure(errors.New("the command was stopped, as its lease was not renewed in time; a longer --ttl rides that out"))
 	case ended.Signal != 0:
-		return nil, client.Fail(outcome, fmt.Errorf("the command died of signal %d (%v)", ended.Signal, ended.Signal))
+		return nil, client.Fail(outcome, client.Unsure(fmt.Errorf("the command died of signal %d (%v)", ended.Signal, ended.Signal)))
 	case outcome != api.OutcomeDone:
 		return nil, client.Fail(outcome, fmt.Errorf("exit code %d", ended.Code))
 	}

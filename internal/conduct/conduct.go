@@ -4,7 +4,6 @@ package conduct
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -34,6 +33,7 @@ type Service struct {
 	config  Config
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	moving  sync.Map // from a conductor to what is closed when its move ends
 
 	mu sync.Mutex
 	// The last file read, since a flow's items come in crowds.
@@ -63,23 +63,44 @@ func (s *Service) run(ctx context.Context) {
 			continue
 		}
 		ids, err := s.config.Store.Unsteered(ctx, s.config.Self)
-		if err = errors.Join(err, s.steerAll(ctx, ids)); err == nil {
-			retry.Reset()
+		if err != nil {
+			s.config.Logger.Debug("no flows to move on", "error", err)
+			_ = retry.Wait(ctx, nil) // likewise
 			continue
 		}
-		s.config.Logger.Debug("could not move flows on", "error", err)
-		_ = retry.Wait(ctx, nil) // likewise
+		retry.Reset()
+		s.steerAll(ctx, ids)
 	}
 }
 
-func (s *Service) steerAll(ctx context.Context, ids []api.TaskID) error {
-	var moves sync.WaitGroup
-	errs := make([]error, len(ids))
-	for i, id := range ids {
-		moves.Go(func() { errs[i] = s.steer(ctx, id) })
+// steerAll waits only a moment for the moves, so that a slow one holds up no other flow.
+func (s *Service) steerAll(ctx context.Context, ids []api.TaskID) {
+	const moment = 50 * time.Millisecond
+	var pending []chan struct{}
+	for _, id := range ids {
+		done := make(chan struct{})
+		if earlier, underway := s.moving.LoadOrStore(id, done); underway {
+			done, _ = earlier.(chan struct{})
+		} else {
+			s.running.Go(func() {
+				defer close(done)
+				defer s.moving.Delete(id)
+				if err := s.steer(ctx, id); err != nil {
+					s.config.Logger.Debug("could not move a flow on", "task", id, "error", err)
+					_ = pause.For(ctx, limits.HomeSilence/4, nil) // before it is tried again
+				}
+			})
+		}
+		pending = append(pending, done)
 	}
-	moves.Wait()
-	return errors.Join(errs...)
+	timeUp := time.After(moment)
+	for _, done := range pending {
+		select {
+		case <-done:
+		case <-timeUp:
+			return
+		}
+	}
 }
 
 func (s *Service) steer(ctx context.Context, id api.TaskID) error {

@@ -26,10 +26,7 @@ type guard struct {
 
 func (g guard) next() (tasks.Steer, error) {
 	if len(g.past) == 0 {
-		if g.Approvals > 0 {
-			return g.askApproval(), nil
-		}
-		return g.work(tasks.PartWork, g.task.Spec.Payload), nil
+		return g.begin(), nil
 	}
 	switch last := g.past[len(g.past)-1]; {
 	case isOpen(last):
@@ -38,6 +35,10 @@ func (g guard) next() (tasks.Steer, error) {
 		return g.afterApproval(last), nil
 	case last.Role.Part == tasks.PartReview:
 		return g.afterReview(last), nil
+	case hasFailed(last) && g.resumed() && last.Role.Approved:
+		move := g.begin()
+		move.Forget = []api.TaskID{last.ID}
+		return move, nil
 	case hasFailed(last) && g.resumed():
 		return tasks.Steer{Again: []api.TaskID{last.ID}, More: true}, nil
 	case hasFailed(last) && last.Role.Part == tasks.PartCheck:
@@ -48,6 +49,14 @@ func (g guard) next() (tasks.Steer, error) {
 		return g.afterCheck(last), nil
 	}
 	return g.afterWork()
+}
+
+// begin starts the step, or starts it over.
+func (g guard) begin() tasks.Steer {
+	if g.Approvals > 0 {
+		return g.askApproval()
+	}
+	return g.work(tasks.PartWork, g.task.Spec.Payload)
 }
 
 func (g guard) resumed() bool { return g.task.Conduct.Resumed }
@@ -83,7 +92,7 @@ func (g guard) work(part tasks.Part, payload []byte) tasks.Steer {
 	spec := *g.task.Spec
 	spec.Kind, spec.Budget, spec.Payload = "", nil, payload // the step has the budget
 	move := g.add(part, spec)
-	move.Add[0].Audit = audit(g.Step)
+	move.Add[0].Audit, move.Add[0].Role.Approved = audit(g.Step), g.Approvals > 0
 	return move
 }
 
@@ -132,12 +141,12 @@ func (g guard) brief() expr.Object {
 }
 
 func (g guard) afterWork() (tasks.Steer, error) {
-	flaw := g.Schema.Validate(g.latest().Result)
+	flaw, harmless := g.Schema.Validate(g.latest().Result), g.Undo == nil && g.Risk == flowfile.Risk{}
 	switch {
 	case flaw != nil && g.Check != nil:
 		return g.object([]expr.Value{flaw.Error()}), nil
-	case flaw != nil && (len(g.runs()) <= g.task.Spec.Retries || g.resumed()):
-		return g.work(tasks.PartWork, g.task.Spec.Payload), nil
+	case flaw != nil && (harmless && len(g.runs()) <= g.task.Spec.Retries || g.resumed()):
+		return g.begin(), nil
 	case flaw != nil:
 		return g.fail(flaw.Error()), nil
 	case g.Check == nil:
@@ -204,6 +213,8 @@ func (g guard) afterReview(review tasks.Player) tasks.Steer {
 	case review.Action == api.ActionCorrect:
 		result = review.Result
 	case review.State == api.TaskDone && string(review.Result) == string(api.ActionApprove):
+	case g.resumed() && review.Action == api.ActionReject:
+		return g.begin()
 	case g.resumed():
 		return g.askReview("its flow was resumed")
 	default:

@@ -23,12 +23,13 @@ type launcher struct {
 	mesh    Mesh
 	move    tasks.Steer
 	bytes   int
+	began   time.Time
 	results expr.Object // parsed once each
 }
 
-// full keeps a move to about one log entry. The step that fills it may be as large again.
+// full keeps a move to about one log entry, and one second. The step that fills it may be as large again.
 func (l *launcher) full() bool {
-	return l.bytes > limits.ValueBytes || len(l.move.Add) > limits.PageItems
+	return len(l.move.Add) > 0 && (l.bytes > limits.ValueBytes || len(l.move.Add) > limits.PageItems || time.Since(l.began) > limits.HomeSilence)
 }
 
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
@@ -88,6 +89,11 @@ func (l *launcher) start(step *progress) error {
 		return err
 	}
 	launches, err := l.fanOut(step, scope)
+	for _, other := range l.steps {
+		if len(launches) > 0 && step.Sees[other.Name] && other.Optional && other.work.standing() == failed {
+			launches[0].Role.Without = append(launches[0].Role.Without, other.Name)
+		}
+	}
 	return l.add(step, tasks.PartWork, launches, err)
 }
 

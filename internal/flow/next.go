@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"meshd/api"
 	"meshd/internal/flowfile"
@@ -25,7 +26,7 @@ func Next(definition *flowfile.Definition, score *tasks.Score, mesh Mesh) (move 
 	if role := score.Task.Role; role != nil {
 		move, err = guard{Step: definition.Step(role.Step), task: score.Task, past: score.Players, mesh: mesh}.next()
 	} else {
-		move, err = (&launcher{run: newRun(definition, score), mesh: mesh}).next(score.TooLarge)
+		move, err = (&launcher{run: newRun(definition, score), mesh: mesh, began: time.Now()}).next(score.TooLarge)
 	}
 	move.Task, move.Version = score.Task.ID, conduct.Version
 	return move, err
@@ -140,8 +141,12 @@ func (l *launcher) unwind() error {
 // resume tries again what has failed. Once all is undone it starts afresh, but for
 // the steps that are done and have no undo.
 func (l *launcher) resume() {
-	l.move.More = true
 	undoing := l.task.Conduct.Undoing
+	if kept, source := l.builtOnUndone(); undoing && l.toUndo() == nil && kept != nil {
+		l.end(api.FlowUndone, fmt.Sprintf("it cannot be resumed, since step %s is done, has no undo, and was made from %s, which is undone; run the flow again", kept.Name, source.Name))
+		return
+	}
+	l.move.More = true
 	if step := l.toUndo(); undoing && step != nil {
 		l.move.Undoing = true
 		l.retry(step.undo)
@@ -158,6 +163,19 @@ func (l *launcher) resume() {
 			}
 		}
 	}
+}
+
+// builtOnUndone finds a step that could neither be repeated nor be trusted.
+func (r *run) builtOnUndone() (kept, source *progress) {
+	for _, step := range r.steps {
+		if len(step.undo) > 0 || step.work.find(func(p tasks.Player) bool { return p.State == api.TaskDone }) == nil {
+			continue
+		}
+		if source = r.first(func(other *progress) bool { return len(other.undo) > 0 && step.Reads(other.Name) }); source != nil {
+			return step, source
+		}
+	}
+	return nil, nil
 }
 
 func (l *launcher) retry(b batch) {

@@ -159,10 +159,18 @@ func (r *run) passed() map[string]bool {
 	return passed
 }
 
+// missing keeps an optional step that was repaired only after others had gone on without it.
 func (r *run) missing() []string {
-	missing := []string{}
+	missing, doneWithout := []string{}, map[string]bool{}
 	for _, step := range r.steps {
-		if step.Optional && step.work.standing() == failed {
+		for _, player := range step.work {
+			for _, name := range player.Role.Without {
+				doneWithout[name] = true
+			}
+		}
+	}
+	for _, step := range r.steps {
+		if step.Optional && step.work.standing() == failed || doneWithout[step.Name] {
 			missing = append(missing, step.Name)
 		}
 	}

@@ -120,7 +120,7 @@ func (r *reader) review(step *Step, n *yamldoc.Node) (share float64, when *expr.
 
 // risk wants both keys, since a guess at either could skip an approval.
 func (r *reader) risk(n *yamldoc.Node) Risk {
-	if r.Resolve(n) == nil {
+	if n == nil {
 		return Risk{}
 	}
 	f := r.Fields(n, "risk", "impact", "reversible")

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"meshd/internal/expr"
 	"meshd/internal/tasks"
+	"meshd/internal/yamldoc"
 )
 
 // Schema is a JSON Schema that refers to nothing outside itself.
@@ -20,6 +22,9 @@ func parseSchema(text string) (*Schema, error) {
 	var schema jsonschema.Schema
 	if err := json.Unmarshal([]byte(text), &schema); err != nil {
 		return nil, fmt.Errorf("schema is not a JSON Schema: %w", err)
+	}
+	if err := checkWords(&schema); err != nil {
+		return nil, err
 	}
 	parsed, _ := expr.Parse([]byte(text))
 	root, _ := parsed.(expr.Object)
@@ -36,7 +41,9 @@ func parseSchema(text string) (*Schema, error) {
 // checkReferences refuses a schema that could refer to itself: the validator would
 // follow such a loop until the node's stack overflowed.
 func checkReferences(root expr.Object) error {
-	parts := map[string]expr.Value{"": slices.Collect(maps.Values(root))}
+	body := maps.Clone(root)
+	delete(body, "$id") // at the top it changes nothing
+	parts := map[string]expr.Value{"": body}
 	for _, key := range []string{"$defs", "definitions"} {
 		named, _ := root[key].(expr.Object)
 		for name, part := range named {
@@ -44,7 +51,7 @@ func checkReferences(root expr.Object) error {
 		}
 	}
 	names := slices.Sorted(maps.Keys(parts))
-	for _, target := range referencesIn(expr.Object{"$ref": root["$ref"], "$dynamicRef": root["$dynamicRef"], "": parts[""]}) {
+	for _, target := range referencesIn(body) {
 		if _, known := parts[target]; !known || target == "" {
 			return errors.New("schema may refer only to its own parts, as in $ref: '#/$defs/NAME'")
 		}
@@ -57,6 +64,47 @@ func checkReferences(root expr.Object) error {
 		return targets
 	}) != nil {
 		return errors.New("a part of schema refers to itself, which is not supported")
+	}
+	if followed(parts, "", map[string]int{}) > mostReferences {
+		return fmt.Errorf("schema's references, written out, pass the limit of %d", mostReferences)
+	}
+	return nil
+}
+
+const mostReferences = 1000
+
+// followed counts the references that the validator may follow from a part, which can double with each.
+func followed(parts map[string]expr.Value, name string, counted map[string]int) int {
+	if _, known := counted[name]; !known {
+		count := 0
+		for _, target := range referencesIn(parts[name]) {
+			count = min(count+1+followed(parts, target, counted), mostReferences+1)
+		}
+		counted[name] = count
+	}
+	return counted[name]
+}
+
+var jsonTypes = []string{"", "null", "boolean", "object", "array", "number", "string", "integer"}
+
+// checkWords refuses the misspellings that would make a schema check nothing.
+func checkWords(schema *jsonschema.Schema) error {
+	if schema == nil {
+		return nil
+	}
+	for _, word := range slices.Sorted(maps.Keys(schema.Extra)) {
+		if !strings.HasPrefix(word, "x-") {
+			return fmt.Errorf("schema has the unknown keyword %.100q; start one of your own with x-", word)
+		}
+	}
+	if !slices.Contains(jsonTypes, schema.Type) {
+		return fmt.Errorf("schema has the unknown type %.100q%s", schema.Type, yamldoc.DidYouMean(schema.Type, jsonTypes))
+	}
+	inner := slices.Concat(slices.Collect(maps.Values(schema.Properties)), slices.Collect(maps.Values(schema.Defs)), schema.AllOf, schema.AnyOf, schema.OneOf)
+	for _, part := range append(inner, schema.Items) {
+		if err := checkWords(part); err != nil {
+			return err
+		}
 	}
 	return nil
 }

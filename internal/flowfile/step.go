@@ -30,8 +30,12 @@ type Step struct {
 	Undo        *Job
 	Safeguards
 
-	line int
+	line  int
+	reads map[string]bool // "" stands for all
 }
+
+// Reads reports whether the step's expressions name another's result.
+func (s *Step) Reads(other string) bool { return s.Sees[other] && (s.reads[other] || s.reads[""]) }
 
 // Job is a task that is made when its time comes.
 type Job struct {
@@ -54,7 +58,7 @@ var (
 type fields = map[string]*yamldoc.Node
 
 func (r *reader) step(entry yamldoc.Entry) *Step {
-	step := &Step{Name: entry.Key, line: entry.Line}
+	step := &Step{Name: entry.Key, line: entry.Line, reads: map[string]bool{}}
 	r.check(entry.Line, tasks.CheckLength("step's name", step.Name, limits.LabelBytes/2))
 	f := r.Fields(entry.Value, "step "+strconv.Quote(step.Name), stepKeys...)
 	for _, item := range r.OneOrMore(f["board"]) {
@@ -75,7 +79,11 @@ func (r *reader) step(entry yamldoc.Entry) *Step {
 	r.bonds(step, step.With, f, "with")
 	r.bonds(step, step.Apart, f, "apart")
 	if undo := r.Resolve(f["undo"]); undo != nil {
-		job, _ := r.job(step, r.Fields(undo, "undo", undoKeys...), undo.Line, undoInput)
+		own := r.Fields(undo, "undo", undoKeys...)
+		job, _ := r.job(step, own, undo.Line, undoInput)
+		if own["lock"] == nil {
+			job.Spec.Locks, job.Locks = step.Spec.Locks, step.Locks
+		}
 		step.Undo = &job
 	}
 	step.Safeguards = r.safeguards(step, f)
@@ -161,8 +169,12 @@ func (r *reader) compile(step *Step, text string, line int, key string) *expr.Pr
 		case key == "review":
 		case !slices.Contains(known, path[0]):
 			r.Failf(line, "%s of step %q reads the unknown key .%s%s; it is given .%s", key, step.Name, path[0], yamldoc.DidYouMean(path[0], known), strings.Join(known, ", ."))
+		case path[0] == "item" && step.Each == nil:
+			r.Failf(line, "%s of step %q reads .item, but has none; give the step an each", key, step.Name)
 		case len(path) == 1:
+			step.reads[""] = step.reads[""] || path[0] == "steps"
 		case path[0] == "steps":
+			step.reads[path[1]] = true
 			r.references = append(r.references, reference{step, path[1], line, key})
 		case path[0] == "board" && !slices.Contains(step.Board, path[1]):
 			r.Failf(line, "%s of step %q reads the board's key %q%s; list it under board", key, step.Name, path[1], yamldoc.DidYouMean(path[1], step.Board))

@@ -12,7 +12,7 @@ import (
 
 func (f fixture) addTasks(key string, caller api.Caller, given ...api.NewTask) []api.TaskID {
 	f.t.Helper()
-	ids, err := f.AddTasks(f.t.Context(), RequestIDFor(key), api.AddTasksRequest{Tasks: given, Caller: caller}, tasks.Trace{})
+	ids, err := f.AddTasks(f.t.Context(), RequestIDFor(key), api.AddTasksRequest{Tasks: given, Caller: caller})
 	f.expect(err, nil)
 	return ids
 }

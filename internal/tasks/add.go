@@ -287,6 +287,9 @@ func (t *Table) Replay(r Replay) (ids []api.TaskID, err error) {
 		if old.Spec.Kind != "" {
 			return nil, invalid("%s is a %s; only a task that a worker does can be replayed", id, old.Spec.Kind)
 		}
+		if old.Role != nil && old.Role.Approved {
+			return nil, api.Errorf(api.CodeDenied, "task %s is a step that needs approval, so it cannot be replayed", id)
+		}
 		next++
 		trial := t.newTask(idFor(next, r.Salt), old.Spec, nil, Trace{}, r.Salt)
 		trial.Spec.Key, trial.Spec.Fallback, trial.Trial = "", nil, &Trial{Of: id, Variant: r.Variant}

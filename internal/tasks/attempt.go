@@ -149,11 +149,12 @@ type Finish struct {
 	Result  []byte      `msgpack:"r,omitempty"`
 	Error   string      `msgpack:"e,omitempty"`
 	Stderr  string      `msgpack:"s,omitempty"`
+	Unsure  bool        `msgpack:"u,omitempty"`
 }
 
 // CheckFinish checks a request. Only the words about a failure are ever cut short.
 func CheckFinish(id api.TaskID, request api.FinishRequest) (f Finish, err error) {
-	f = Finish{Task: id, Fence: request.Fence, Outcome: request.Outcome}
+	f = Finish{Task: id, Fence: request.Fence, Outcome: request.Outcome, Unsure: request.Unsure}
 	if !slices.Contains([]api.Outcome{api.OutcomeDone, api.OutcomeRetry, api.OutcomeFatal, api.OutcomeLater, api.OutcomeEscalate}, f.Outcome) {
 		return f, invalid("unknown outcome %.40q; give done, retry, fatal, later or escalate", f.Outcome)
 	}
@@ -192,7 +193,7 @@ func (t *Table) conclude(task *Task, f Finish) {
 		next.editAttempt(func(a *Attempt) {
 			a.Outcome, a.Error, a.EndedMilli = f.Outcome, f.Error, t.now.UnixMilli
 			if f.Outcome != api.OutcomeDone {
-				a.Stderr = f.Stderr
+				a.Stderr, a.Unsure = f.Stderr, f.Unsure
 			}
 		})
 		if next.Run = nil; f.Outcome == api.OutcomeDone {

@@ -70,6 +70,10 @@ type Role struct {
 	Verdict bool `msgpack:"e,omitempty"`
 	// Value is the item as JSON, where an undo may need it.
 	Value []byte `msgpack:"v,omitempty"`
+	// Without names the optional steps that had failed when its step started.
+	Without []string `msgpack:"w,omitempty"`
+	// Approved tasks run only on an approval of their own.
+	Approved bool `msgpack:"a,omitempty"`
 	// Impatient tasks die if no worker comes within their timeout.
 	Impatient bool `msgpack:"m,omitempty"`
 	// Forgotten tasks no longer count, since their flow was resumed.
@@ -209,6 +213,9 @@ func (t *Table) reviveStep(task *Task) error {
 	if flow.Conduct.Undoing && task.Role.Part != PartUndo {
 		return api.Errorf(api.CodeConflict, "the steps before task %s have been undone; `meshd flow resume %s` does them again, and then this one", task.ID, flow.ID)
 	}
+	if task.Role.Approved {
+		return api.Errorf(api.CodeDenied, "task %s needs a new approval to run again; `meshd flow resume %s` asks for it", task.ID, flow.ID)
+	}
 	t.revive(task)
 	for _, conductor := range []*Task{parent, flow} {
 		if conductor = t.task(conductor.Serial); conductor.State.Ended() {
@@ -321,7 +328,14 @@ func (t *Table) player(task *Task) Player {
 	case task.Conduct != nil && task.State != api.TaskCancelled:
 		p.Ending = task.Conduct.Ending
 	case task.Conduct != nil:
-		p.Ending.Unknown = true
+		for child := range t.referrers(task.Serial, childOf) {
+			if child.acts() {
+				worked := t.player(child)
+				if p.Ending.Unknown = worked.Ending.Unknown; worked.Ending.Acted {
+					p.Ending.Acted, p.Result = true, worked.Result
+				}
+			}
+		}
 	case task.Question != nil:
 		p.Action = task.Question.Action
 		p.Note = task.Question.outcome(task.Note)
@@ -330,9 +344,10 @@ func (t *Table) player(task *Task) Player {
 		done := task.State == api.TaskDone
 		p.Ending = Ending{
 			Acted: done && !task.Role.Verdict, Degraded: task.degraded(),
-			Unknown: task.State.Ended() && !done && (task.Run != nil || slices.Contains(unheard, task.last().Outcome)),
+			Unknown: task.State.Ended() && !done && (task.Run != nil || task.last().Unsure || slices.Contains(unheard, task.last().Outcome)),
 		}
 	}
+	p.Ending.Unknown = p.Ending.Unknown || task.State.Ended() && task.Open > 0 // its subtasks are still at work
 	return p
 }
 

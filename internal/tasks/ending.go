@@ -36,6 +36,9 @@ func (t *Table) markEnded(task *Task, state api.TaskState, note string) *Task {
 	} else if task.Spec.Kind == api.KindFlow {
 		t.host.Announce("flow."+string(task.FlowState()), task.event(note))
 	}
+	if state == api.TaskDead && task.Open > 0 {
+		t.withdrawQuestions(task)
+	}
 	t.tellConductor(task)
 	return t.task(task.Serial)
 }
@@ -52,7 +55,7 @@ func (t *Table) passOn(ended *Task) {
 		before := queue[0]
 		for later := range t.referrers(before.Serial, comesAfter) {
 			switch {
-			case later.State != api.TaskBlocked || !before.over():
+			case later.State != api.TaskBlocked || later.HandedTo != 0 || !before.over():
 			case before.State != api.TaskDone:
 				queue = append(queue, t.markEnded(later, api.TaskSkipped, skippedFor(before)))
 			case t.change(later, func(next *Task) { next.Unmet-- }).Unmet == 0:
@@ -121,6 +124,13 @@ func (t *Table) Revive(id api.TaskID) error {
 }
 
 func (t *Table) revive(task *Task) {
+	if task.State == api.TaskDone { // a flow that was partial
+		for later := range t.referrers(task.Serial, comesAfter) {
+			if later.State == api.TaskBlocked && later.HandedTo == 0 {
+				t.change(later, func(next *Task) { next.Unmet++ })
+			}
+		}
+	}
 	t.change(task, func(next *Task) {
 		next.Past = append(slices.Clip(next.Past[max(0, len(next.Past)+1-limits.AttemptsKept):]), Life{next.presentLife(), t.now.UnixMilli})
 		next.Stage, next.Tally, next.Note, next.EndedMilli, next.Place = 0, tally{}, "", 0, nil

@@ -19,6 +19,7 @@ type Question struct {
 	Terms   AskTerms    `msgpack:"e"`
 	Needed  int         `msgpack:"n"` // different names
 	Subject api.TaskID  `msgpack:"s,omitempty"`
+	Life    int         `msgpack:"l,omitempty"` // of the task that asked
 
 	Missed        int        `msgpack:"m,omitempty"`
 	DeadlineMilli int64      `msgpack:"d,omitempty"`
@@ -133,11 +134,21 @@ func (t *Table) AskPerson(ask NewQuestion, trace Trace) (api.TaskID, error) {
 	}
 	task := t.newQuestion(ask.Question, parent, trace, ask.Salt)
 	task.Spec.Key = ask.Key
-	if old := t.task(t.byKey[task.Spec.scopedKey(task.Parent)]); old != nil {
+	old := t.task(t.byKey[task.Spec.scopedKey(task.Parent)])
+	switch {
+	case old == nil:
+	case parent != nil && old.State.Ended() && old.State != api.TaskDone && old.Question.Life < parent.life(): // a revived task asks afresh
+	case !slices.Equal(old.Question.Options, ask.Question.Options):
+		return "", api.Errorf(api.CodeConflict, "the key %.100q is that of question %s, which has other options; give this one its own key", ask.Key, old.ID)
+	default:
 		return old.ID, nil
 	}
 	if err := t.checkRoom(1); err != nil {
 		return "", err
+	}
+	if old != nil {
+		delete(t.byKey, old.Spec.scopedKey(old.Parent))
+		t.change(old, func(next *Task) { next.Spec = &Spec{Kind: api.KindQuestion} })
 	}
 	t.admit([]*Task{task})
 	return task.ID, nil
@@ -146,7 +157,7 @@ func (t *Table) AskPerson(ask NewQuestion, trace Trace) (api.TaskID, error) {
 func (t *Table) newQuestion(q Question, about *Task, trace Trace, salt uint64) *Task {
 	task := t.newTask(idFor(t.marks.Serial+1, salt), &Spec{Kind: api.KindQuestion}, about, trace, salt)
 	if task.Question = &q; about != nil {
-		q.Subject = about.ID
+		q.Subject, q.Life = about.ID, about.life()
 	}
 	return task
 }
@@ -285,6 +296,15 @@ func (q *Question) outcome(note string) string {
 		return fmt.Sprintf("%s answered %.100q (%.200s)", last.By, last.Answer, last.Reason)
 	}
 	return fmt.Sprintf("%s answered %.100q", last.By, last.Answer)
+}
+
+// withdrawQuestions spares people those of a task that has died.
+func (t *Table) withdrawQuestions(task *Task) {
+	for child := range t.referrers(task.Serial, childOf) {
+		if child.Question != nil && !child.State.Ended() {
+			t.end(child, api.TaskCancelled, "the task that asked it is dead")
+		}
+	}
 }
 
 // closeQuestion is for one that has just ended.

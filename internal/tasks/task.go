@@ -179,6 +179,7 @@ type Attempt struct {
 	Outcome      api.Outcome   `msgpack:"o,omitempty"`
 	Error        string        `msgpack:"e,omitempty"`
 	Stderr       string        `msgpack:"x,omitempty"`
+	Unsure       bool          `msgpack:"u,omitempty"`
 	Spent        api.Amount    `msgpack:"p,omitempty"`
 	Labels       []Label       `msgpack:"b,omitempty"` // sorted
 	Life         int           `msgpack:"i,omitempty"`
