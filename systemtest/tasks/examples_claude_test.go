@@ -30,7 +30,7 @@ func newClaudeQueue(t *testing.T) *queue {
 	t.Helper()
 	needPrograms(t, "jq")
 	q := newQueue(t, 1)
-	q.check(os.WriteFile(filepath.Join(q.gates, "claude"), []byte(claudeStandIn), 0o700))
+	q.check(os.WriteFile(filepath.Join(q.gates, "claude"), []byte(claudeStandIn), 0o700)) //nolint:gosec // it is a program
 	q.check(os.WriteFile(filepath.Join(q.gates, "triage.txt"), []byte("Label this ticket.\n"), 0o600))
 	q.check(os.Symlink(q.examplePath("claude-worker.sh"), filepath.Join(q.gates, "worker")))
 	q.work("claude", `PATH="$GATES:$PATH" exec "$GATES/worker" triage "$GATES/triage.txt" --model small`, "--cap", "triage")
