@@ -81,7 +81,11 @@ func (w *world) agents() map[string]agent {
 
 // plain reports whether a step is done as soon as its work is.
 func (w *world) plain(name string) bool {
-	task, err := w.mesh.Show(w.mesh.show().Steps[name].Tasks[0])
+	ids := w.mesh.show().Steps[name].Tasks
+	if len(ids) == 0 { // a repair, whose payload names no step
+		return false
+	}
+	task, err := w.mesh.Show(ids[0])
 	return err == nil && task.Kind == ""
 }
 
