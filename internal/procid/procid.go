@@ -2,6 +2,8 @@
 // pid, on this machine or another.
 package procid
 
+import "os"
+
 // Process is one run of one program.
 type Process struct {
 	PID int
@@ -23,4 +25,13 @@ func Find(pid int) (Process, bool) {
 func (p Process) Running() bool {
 	now, running := Find(p.PID)
 	return running && now == p
+}
+
+// Ancestors yields this process's parent, then that one's, and so on.
+func Ancestors(yield func(Process) bool) {
+	for pid := os.Getppid(); ; pid = parentOf(pid) {
+		if process, running := Find(pid); !running || !yield(process) {
+			return
+		}
+	}
 }

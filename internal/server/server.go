@@ -41,6 +41,8 @@ type Parts struct {
 	Backups *backup.Service
 	Keeper  *keeper.Keeper
 	Metrics *metrics.Metrics
+	// MCP, if set, answers at /mcp.
+	MCP http.Handler
 }
 
 // Server answers on a node's port.
@@ -98,6 +100,9 @@ func (s *Server) Ready(parts Parts) {
 	r := &routes{Parts: parts, mux: http.NewServeMux(), stopping: s.stopping}
 	r.api = humago.New(r.mux, config)
 	r.mux.HandleFunc("/", r.noRoute)
+	if parts.MCP != nil {
+		r.mux.Handle("/mcp", parts.MCP)
+	}
 	r.registerNodes()
 	r.registerLocks()
 	r.registerClaims()

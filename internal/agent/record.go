@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"meshd/internal/auth"
+	"meshd/internal/procid"
+)
+
+// Record is what this machine remembers about one agent's process, a note to a file.
+// It is only a memory: a note that cannot be kept is as good as forgotten.
+type Record struct{ dir string }
+
+func recordOf(process procid.Process) Record {
+	config, err := auth.ConfigDir()
+	if err != nil {
+		return Record{}
+	}
+	return Record{filepath.Join(config, "agents", fmt.Sprintf("%d %s", process.PID, process.Start))}
+}
+
+// HostRecord is the record of the process that Host means.
+func HostRecord() Record { return recordOf(host()) }
+
+func (r Record) path(kind, key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return filepath.Join(r.dir, kind+"-"+hex.EncodeToString(sum[:12]))
+}
+
+// Note returns "" if there is none.
+func (r Record) Note(kind, key string) string {
+	if r.dir == "" {
+		return ""
+	}
+	text, _ := os.ReadFile(r.path(kind, key))
+	return string(text)
+}
+
+// Notes returns all of one kind.
+func (r Record) Notes(kind string) (notes []string) {
+	entries, _ := os.ReadDir(r.dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), kind+"-") {
+			text, _ := os.ReadFile(filepath.Join(r.dir, entry.Name()))
+			notes = append(notes, string(text))
+		}
+	}
+	return notes
+}
+
+// Keep writes a note, unless it says that already.
+func (r Record) Keep(kind, key, text string) {
+	if r.dir == "" || r.Note(kind, key) == text {
+		return
+	}
+	if _, err := os.Stat(r.dir); err != nil {
+		forgetEnded(filepath.Dir(r.dir))
+		_ = os.MkdirAll(r.dir, 0o700)
+	}
+	_ = renameio.WriteFile(r.path(kind, key), []byte(text), 0o600)
+}
+
+func forgetEnded(records string) {
+	entries, _ := os.ReadDir(records)
+	for _, entry := range entries {
+		var process procid.Process
+		if _, err := fmt.Sscan(entry.Name(), &process.PID, &process.Start); err == nil && !process.Running() {
+			_ = os.RemoveAll(filepath.Join(records, entry.Name()))
+		}
+	}
+}
+
+func (r Record) current() string { return r.Note("current", "") }
+
+// enter returns a session's owner, and makes that the process's. The first session takes
+// over the name that the process's MCP server has already claimed under.
+func (r Record) enter(session, fresh string) string {
+	owner := r.current()
+	if session != "" && len(r.Notes("session")) > 0 {
+		owner = r.Note("session", session)
+	}
+	if owner == "" {
+		owner = fresh
+	}
+	if session != "" {
+		r.Keep("session", session, owner)
+	}
+	r.Keep("current", "", owner)
+	return owner
+}
