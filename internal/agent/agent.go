@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"time"
@@ -52,6 +53,9 @@ func host() (found procid.Process) {
 	return found
 }
 
+// namedNote marks a process whose agent MESHD_AGENT names.
+const namedNote = "named"
+
 // Host is for a program that the agent itself has started: a hook, which names a
 // session, or an MCP server, which cannot. Ask again for each use, since an agent
 // may begin a new session at any time.
@@ -60,7 +64,9 @@ func Host(session string) Identity {
 	if id.Lease != "" {
 		return id
 	}
-	if id.PID = process.PID; id.Owner != "" {
+	record := recordOf(process)
+	if id.PID, id.Lease = process.PID, record.lease(); id.Owner != "" {
+		record.Keep(namedNote, id.Owner, id.Owner)
 		return id
 	}
 	fresh := "claude-" + session
@@ -68,25 +74,103 @@ func Host(session string) Identity {
 		machine, _ := os.Hostname() // without one, the pid must do
 		fresh = fmt.Sprintf("%s@%s:%d", cmp.Or(process.Name(), "agent"), machine, process.PID)
 	}
-	id.Owner = recordOf(process).enter(session, fresh)
+	id.Owner = record.enter(session, fresh)
 	return id
 }
 
 // Enclosing is for a command that an agent may have run, at any depth. It is empty outside all agents.
 func Enclosing() Identity {
-	if id := FromEnvironment(); id.Known() {
+	id := FromEnvironment()
+	if id.Lease != "" {
 		return id
 	}
 	for process := range procid.Ancestors {
-		if owner := recordOf(process).current(); owner != "" {
-			return Identity{Owner: owner, PID: process.PID}
+		record := recordOf(process)
+		owner := record.current()
+		if id.Owner != "" {
+			owner = record.Note(namedNote, id.Owner)
+		}
+		if owner != "" {
+			return Identity{Owner: owner, Lease: record.lease(), PID: process.PID}
 		}
 	}
-	return Identity{}
+	return id
+}
+
+// Selves lists all that the agent may have claimed as: the lease that it acts as, and itself.
+func (id Identity) Selves() []Identity {
+	if id.Lease != "" && id.Owner != "" {
+		return []Identity{id, {Owner: id.Owner}}
+	}
+	return []Identity{id}
+}
+
+// Holds reports whether what a lease holds is the agent's.
+func (id Identity) Holds(lease api.LeaseID) bool {
+	return lease == id.Lease || id.Owner != "" && string(lease) == "agent:"+id.Owner
+}
+
+// To everyone else an agent and its subagents are one owner. Among themselves, each
+// subagent also claims the file under a name that only its siblings use.
+
+func (id Identity) family() string { return cmp.Or(id.Owner, string(id.Lease)) }
+
+// Subagent is the identity that one of the agent's subagents has among its siblings.
+func (id Identity) Subagent(name string) Identity {
+	return Identity{Owner: id.family() + "/" + name, PID: id.PID}
+}
+
+// SubagentName is the name that the agent's subagents have for a file.
+func (id Identity) SubagentName(name string) string {
+	return "subagents/" + url.PathEscape(id.family()) + "/" + name
+}
+
+// ClaimAmongSiblings is Claim for a subagent, whose agent has the names already.
+func (id Identity) ClaimAmongSiblings(ctx context.Context, c *client.Client, subagent string, names []string, reason string, wait time.Duration) error {
+	own := make([]string, len(names))
+	for i, name := range names {
+		own[i] = id.SubagentName(name)
+	}
+	_, err := id.Subagent(subagent).claim(ctx, c, own, reason, wait)
+	return err
+}
+
+const reasonNote = "reason"
+
+// ClaimForEdit claims one file at once, for the agent or one of its subagents. A reason
+// that the agent itself has given goes before this one.
+func (id Identity) ClaimForEdit(ctx context.Context, c *client.Client, name, reason, subagent string) error {
+	reason = cmp.Or(id.record().Note(reasonNote, name), fmt.Sprintf("%.250s", reason))
+	_, err := id.claim(ctx, c, []string{name}, reason, 0)
+	if busy, _ := errors.AsType[*api.Error](err); busy != nil && len(busy.Blockers) > 0 &&
+		!slices.ContainsFunc(busy.Blockers, func(b api.Blocker) bool { return !id.Holds(b.Lease) }) {
+		err = nil // it claimed the file before it took its task
+	}
+	if err != nil || subagent == "" {
+		return err
+	}
+	return id.ClaimAmongSiblings(ctx, c, subagent, []string{name}, reason, 0)
+}
+
+func (id Identity) record() Record {
+	if process, running := procid.Find(id.PID); running {
+		return recordOf(process)
+	}
+	return Record{}
 }
 
 // Claim claims names until the agent's process ends, or it has been idle for limits.ClaimTTL.
 func (id Identity) Claim(ctx context.Context, c *client.Client, names []string, reason string, wait time.Duration) (api.Fence, error) {
+	fence, err := id.claim(ctx, c, names, reason, wait)
+	if record := id.record(); err == nil && reason != "" {
+		for _, name := range names {
+			record.Keep(reasonNote, name, reason)
+		}
+	}
+	return fence, err
+}
+
+func (id Identity) claim(ctx context.Context, c *client.Client, names []string, reason string, wait time.Duration) (api.Fence, error) {
 	options := client.ClaimOptions{Owner: id.Owner, Lease: id.Lease, PID: id.PID, Names: names, Reason: reason, Wait: wait}
 	if id.Lease == "" {
 		options.TTL = limits.ClaimTTL

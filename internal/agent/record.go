@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"meshd/api"
 	"meshd/internal/auth"
 	"meshd/internal/procid"
 )
@@ -78,6 +79,9 @@ func forgetEnded(records string) {
 }
 
 func (r Record) current() string { return r.Note("current", "") }
+
+// lease is the attempt that the agent has taken through MCP, if any.
+func (r Record) lease() api.LeaseID { return api.LeaseID(r.Note("lease", "")) }
 
 // enter returns a session's owner, and makes that the process's. The first session takes
 // over the name that the process's MCP server has already claimed under.

@@ -10,6 +10,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/agent"
 )
 
 const claimHelp = `Lock files for an agent that has no wrapper round it, and return. All the paths are
@@ -24,6 +25,7 @@ Exit codes: 75 someone else holds it, 77 a rule forbids it, 78 waiting would dea
 func newClaimCommand(g *globals) *cobra.Command {
 	var options client.ClaimOptions
 	var wait, ttl durationFlag
+	var subagent string
 	cmd := &cobra.Command{
 		Use:   "claim PATH...",
 		Short: "Lock files for an agent, until it releases them",
@@ -35,7 +37,8 @@ func newClaimCommand(g *globals) *cobra.Command {
 			if cmd.Flags().Changed("pid") && options.PID <= 0 || cmd.Flags().Changed("ttl") && ttl == 0 {
 				return api.Errorf(api.CodeInvalid, "--pid and --ttl must be above 0")
 			}
-			options.Owner, options.Lease = agentName(options.Owner), enclosingLease()
+			id := agentAs(options.Owner)
+			options.Owner, options.Lease = id.Owner, id.Lease
 			options.Wait, options.TTL = time.Duration(wait), time.Duration(ttl)
 			if options.PID != 0 {
 				options.Owner = cmp.Or(options.Owner, processOwner(options.PID))
@@ -45,7 +48,15 @@ func newClaimCommand(g *globals) *cobra.Command {
 			}
 			ctx, stop := untilInterrupt(cmd.Context())
 			defer stop()
-			fence, err := c.Claim(ctx, options)
+			var fence api.Fence
+			if id.PID != 0 && options.PID == 0 && options.TTL == 0 {
+				fence, err = id.Claim(ctx, c, options.Names, options.Reason, options.Wait)
+			} else {
+				fence, err = c.Claim(ctx, options)
+			}
+			if err == nil && subagent != "" {
+				err = id.ClaimAmongSiblings(ctx, c, subagent, options.Names, options.Reason, options.Wait)
+			}
 			switch {
 			case err != nil:
 				return err
@@ -57,7 +68,8 @@ func newClaimCommand(g *globals) *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Owner, "as", "", "the `agent` whose claim it is (default $MESHD_AGENT)")
+	flags.StringVar(&options.Owner, "as", "", "the `agent` whose claim it is (default $MESHD_AGENT, else the coding agent that runs this)")
+	flags.StringVar(&subagent, "subagent", "", "also claim it among the agent's subagents, for the one with this `ID`")
 	flags.StringVar(&options.Reason, "reason", "", "`text` that tells others why")
 	flags.IntVar(&options.PID, "pid", 0, "keep the claim while this process lives; needs a node on this machine")
 	flags.Var(&ttl, "ttl", "end it this long after the agent's last claim (default 15m, or with --pid never)")
@@ -71,5 +83,14 @@ type claimed struct {
 }
 
 func agentName(flag string) string { return cmp.Or(flag, os.Getenv("MESHD_AGENT")) }
+
+// agentAs is the agent that runs this command, unless the flag names another.
+func agentAs(flag string) agent.Identity {
+	id := agent.Enclosing()
+	if flag != "" && flag != id.Owner {
+		return agent.Identity{Owner: flag, Lease: enclosingLease()}
+	}
+	return id
+}
 
 func enclosingLease() api.LeaseID { return api.LeaseID(os.Getenv("MESHD_LEASE")) }

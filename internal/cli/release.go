@@ -29,7 +29,8 @@ func newReleaseCommand(g *globals) *cobra.Command {
 		Long:    releaseHelp,
 		Example: "  meshd release src/api.go --as coder\n  meshd release --as coder\n  meshd release --force deploy",
 		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-			request.Owner, request.Lease = agentName(request.Owner), enclosingLease()
+			id := agentAs(request.Owner)
+			request.Owner, request.Lease = id.Owner, id.Lease
 			switch {
 			case request.Force && len(args) == 0:
 				return api.Errorf(api.CodeInvalid, "--force needs a path or a lock's name; to free all of one agent's claims, give only --as")

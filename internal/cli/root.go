@@ -78,6 +78,8 @@ func newRootCommand() *cobra.Command {
 		newClaimCommand(g),
 		newReleaseCommand(g),
 		newRulesCommand(g),
+		newInitCommand(g),
+		newHookCommand(g),
 		newBoardCommand(g),
 		newEmitCommand(g),
 		newEventsCommand(g),
@@ -135,7 +137,7 @@ func Main(args []string) int {
 	if exit.cause != nil {
 		fmt.Fprintln(os.Stderr, "meshd:", plain(exit.cause.Error()))
 	}
-	return exit.code
+	return neverBlocking(args, exit.code)
 }
 
 // untilInterrupt returns a context that ends at Ctrl-C or SIGTERM. A second

@@ -4,20 +4,14 @@ package project
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"meshd/api"
 	"meshd/internal/glob"
-	"meshd/internal/yamldoc"
 )
-
-const configFile = ".meshd.yaml"
 
 // Namer remembers the projects that it has met. The zero Namer is ready for use.
 type Namer struct{ byRoot map[string]string }
@@ -30,23 +24,28 @@ func (n *Namer) Name(given string) (string, error) {
 	}
 	root, found := findRoot(resolved)
 	if !found {
-		return "", api.Errorf(api.CodeInvalid, "%s is in no git repository; mark its project's top folder with a %s that says `project: NAME`", resolved, configFile)
+		return "", api.Errorf(api.CodeInvalid, "%s is in no git repository; mark its project's top folder with a %s that says `project: NAME`", resolved, ConfigFile)
 	}
-	if n.byRoot[root] == "" {
-		id, err := identify(root)
+	name, err := n.NameOf(File{root, strings.TrimPrefix(resolved, root)})
+	if folder && err == nil {
+		name = path.Join(name, glob.AnySegments)
+	}
+	return name, err
+}
+
+// NameOf is Name for a file that has been located.
+func (n *Namer) NameOf(file File) (string, error) {
+	if n.byRoot[file.Root] == "" {
+		id, err := Identify(file.Root)
 		if err != nil {
 			return "", api.Errorf(api.CodeInvalid, "%v", err)
 		}
 		if n.byRoot == nil {
 			n.byRoot = map[string]string{}
 		}
-		n.byRoot[root] = id
+		n.byRoot[file.Root] = id
 	}
-	name := path.Join("files", n.byRoot[root], fold(strings.TrimPrefix(resolved, root)))
-	if folder {
-		name = path.Join(name, glob.AnySegments)
-	}
-	return name, nil
+	return path.Join("files", n.byRoot[file.Root], fold(file.Path)), nil
 }
 
 // IsPath reports whether a lock's name is meant as a path.
@@ -87,7 +86,7 @@ func exists(dir, name string) bool {
 // findRoot returns the nearest folder, from the path itself upwards, that starts a project.
 func findRoot(resolved string) (string, bool) {
 	for dir := resolved; ; dir = filepath.Dir(dir) {
-		if exists(dir, ".git") || exists(dir, configFile) {
+		if exists(dir, ".git") || exists(dir, ConfigFile) {
 			return dir, true
 		}
 		if dir == filepath.Dir(dir) {
@@ -96,66 +95,23 @@ func findRoot(resolved string) (string, bool) {
 	}
 }
 
-func identify(root string) (string, error) {
-	if id, err := configuredName(root); id != "" || err != nil {
-		return id, err
+// Identify returns the name of the project with a root.
+func Identify(root string) (string, error) {
+	if config, err := ReadConfig(root); config.ID != "" || err != nil {
+		return config.ID, err
 	}
-	fix := "put `project: NAME` in " + filepath.Join(root, configFile)
-	facts, err := git(root, "rev-parse", "--is-shallow-repository", "--path-format=absolute", "--git-common-dir")
+	fix := "put `project: NAME` in " + filepath.Join(root, ConfigFile)
+	shallow, err := Git(root, "rev-parse", "--is-shallow-repository")
 	if err != nil {
 		return "", errors.New("git cannot name the project (" + err.Error() + "); " + fix)
-	}
-	shallow, shared, _ := strings.Cut(facts, "\n")
-	// A file that is not committed yet must name the other worktrees' files too.
-	if main := filepath.Dir(shared); filepath.Base(shared) == ".git" && exists(root, ".git") {
-		if id, err := configuredName(main); id != "" || err != nil {
-			return id, err
-		}
 	}
 	if shallow == "true" {
 		return "", errors.New("a shallow clone lacks the first commit, which names the project; " + fix)
 	}
-	first, err := git(root, "--no-replace-objects", "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+	first, err := Git(root, "--no-replace-objects", "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
 	if err != nil {
 		return "", errors.New("the repository has no first commit to name the project by; commit something, or " + fix)
 	}
-	below, err := git(root, "rev-parse", "--show-prefix")
+	below, err := Git(root, "rev-parse", "--show-prefix")
 	return path.Join(first, fold(below)), err
-}
-
-// configuredName is empty if the file, or its key, is absent.
-func configuredName(root string) (string, error) {
-	name := filepath.Join(root, configFile)
-	text, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	doc, top := yamldoc.Parse(name, string(text))
-	value := doc.Fields(top, "the file", "project")["project"]
-	if value == nil {
-		return "", doc.Err()
-	}
-	id := doc.Text(value, "project")
-	if glob.IsPattern(id) || !fs.ValidPath(id) || id == "." {
-		doc.Failf(value.Line, "project %q must be a plain name such as shop or acme/shop", id)
-	}
-	return id, doc.Err()
-}
-
-// git ignores the variables that point a hook at its own repository.
-func git(dir string, args ...string) (string, error) {
-	cmd := exec.Command("git", args...)
-	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_COMMON_DIR"
-	})
-	output, err := cmd.Output()
-	if exit, refused := errors.AsType[*exec.ExitError](err); refused {
-		firstLine, _, _ := strings.Cut(string(exit.Stderr), "\n")
-		return "", errors.New(firstLine)
-	}
-	return strings.TrimSuffix(string(output), "\n"), err
 }

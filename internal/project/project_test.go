@@ -25,7 +25,7 @@ func write(t *testing.T, name, text string) {
 
 func runGit(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	output, err := git(dir, append([]string{"-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"}, args...)...)
+	output, err := Git(dir, append([]string{"-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"}, args...)...)
 	check(t, err)
 	return output
 }
@@ -77,7 +77,7 @@ func TestEverySpellingHasOneName(t *testing.T) {
 	wantNames(t, project+"/**", ".", "./x/../", "../tree")
 	wantNames(t, project+"/src/*.go", "dir/*.GO")
 	wantNames(t, project+"/app/[id]/page.tsx", "app/[id]/page.tsx")
-	write(t, "Src/"+configFile, "# says nothing\n")
+	write(t, "Src/"+ConfigFile, "# says nothing\n")
 	t.Chdir("Src")
 	wantNames(t, project+"/src/ä.go", "ä.go", "../file")
 }
@@ -85,13 +85,13 @@ func TestEverySpellingHasOneName(t *testing.T) {
 func TestTheFileNamesTheProjectInEveryWorktree(t *testing.T) {
 	enterRepository(t)
 	for _, text := range []string{"project: shop", "\ufeffproject: shop\r\n\r\n", "Project:\tshop # ours\n"} {
-		write(t, configFile, text)
+		write(t, ConfigFile, text)
 		wantNames(t, "files/shop/a", "a", "../tree/a")
 	}
-	write(t, "../plain/"+configFile, "project: 007")
+	write(t, "../plain/"+ConfigFile, "project: 007")
 	wantNames(t, "files/007/a", "../plain/a")
 	for text, words := range map[string]string{"\nprojet: a": ":2: unknown key", "project: a*": "plain name", "project: ../a": "plain name", "project:": "a name"} {
-		write(t, configFile, text)
+		write(t, ConfigFile, text)
 		wantRefusal(t, "a", words)
 	}
 }

@@ -241,3 +241,9 @@ func (d *Document) Boolean(n *Node, what string) bool {
 	}
 	return value
 }
+
+// Quote writes text as a YAML value that reads back the same.
+func Quote(text string) string {
+	quoted, _ := yaml.Marshal(text) // a string always encodes
+	return strings.TrimSuffix(string(quoted), "\n")
+}
