@@ -44,6 +44,8 @@ type Config struct {
 	ConfigDir string
 	// Logger gets the node's log; nil discards it.
 	Logger *slog.Logger
+	// MCP, if set, makes what answers at /mcp, given the node's own address and token.
+	MCP func(addr, token string) Service
 	// Seams are for meshd's own tests.
 	Seams seams.Seams
 }

@@ -28,6 +28,7 @@ type Node struct {
 	dir       *datadir.Dir
 	transport *transport.Transport
 	server    *server.Server
+	mcp       Service // nil unless Config.MCP is set
 	machine   *state.Machine
 	log       *consensus.Node
 	members   *membership.Service
@@ -73,6 +74,9 @@ func (n *Node) Done() <-chan struct{} { return n.quit.Done() }
 // why the node failed, if it did.
 func (n *Node) Stop() error {
 	n.stopOnce.Do(func() {
+		if n.mcp != nil {
+			n.mcp.Close() // first, while the node can still take its agents' tasks back
+		}
 		n.log.HandOver()
 		n.server.Close(true)
 		n.members.Goodbye()

@@ -66,6 +66,10 @@ func (n *Node) open() error {
 	}
 	n.closers = append(n.closers, n.transport.Close)
 	n.server = server.Start(n.transport, n.secret.Token(), n.config.Logger)
+	if n.config.MCP != nil {
+		n.mcp = n.config.MCP(n.config.ownAddr(port.Number), n.secret.Token().Reveal())
+		n.closers = append(n.closers, n.mcp.Close)
+	}
 	return nil
 }
 
@@ -170,7 +174,7 @@ func (n *Node) serve(ctx context.Context, roster *membership.Roster) (err error)
 	n.closers = append(n.closers, spans.Close)
 	n.members.AwaitReady(ctx)
 	n.server.Ready(server.Parts{
-		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper,
+		Members: n.members, Store: store, Solver: solver, Backups: backups, Keeper: keeper, MCP: n.mcp,
 		Metrics: metrics.New(n.transport, n.members, n.machine, dispatcher),
 	})
 	return nil

@@ -95,6 +95,7 @@ func newRootCommand() *cobra.Command {
 		newSolveCommand(g),
 		newPlaceCommand(g),
 		newWorkCommand(g),
+		newMCPCommand(g),
 		newGuardianCommand(),
 	)
 	return root

@@ -64,6 +64,7 @@ func (o *runOptions) run(cmd *cobra.Command) error {
 	if o.child {
 		ctx = whileParentLives(ctx, cmd.InOrStdin())
 	}
+	o.config.MCP = nodeMCP
 	o.config.Labels = parseLabels(o.labels)
 	o.config.Logger = o.logger(cmd.ErrOrStderr(), o.logLevel)
 

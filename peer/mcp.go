@@ -1,0 +1,25 @@
+package peer
+
+import (
+	"net"
+	"net/http"
+	"strconv"
+
+	"meshd/internal/hostport"
+)
+
+// Service is a handler that is itself a client of the node that serves it.
+type Service interface {
+	http.Handler
+	// Close may be called more than once.
+	Close()
+}
+
+// ownAddr is where the node reaches itself, which its advertised address need not be.
+func (c Config) ownAddr(port int) string {
+	host := hostport.Host(c.Listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
