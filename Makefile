@@ -1,10 +1,15 @@
 GOLANGCI_LINT_VERSION := 2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+NFPM := bin/nfpm-2.48.0/nfpm
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# A tag such as v1.2.0, else the time of the commit, which also rises.
+VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' | grep . || TZ=UTC git log -1 --format=0.0.%cd --date=format-local:%Y%m%d%H%M%S)
+
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test fuzz soak chaos bench bench-placement bench-scale lint docs install clean
+.PHONY: build demo test fuzz soak chaos bench bench-placement bench-scale lint docs install dist dist-check clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
@@ -67,8 +72,17 @@ docs:
 install:
 	CGO_ENABLED=0 go install ./cmd/meshd
 
+dist: $(NFPM)
+	VERSION='$(VERSION)' PLATFORMS='$(PLATFORMS)' NFPM='$(abspath $(NFPM))' packaging/dist.sh
+
+dist-check:
+	packaging/check.sh
+
 clean:
-	rm -rf bin
+	rm -rf bin dist
+
+$(NFPM):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(patsubst bin/nfpm-%,%,$(@D))
 
 # An installed copy of the right version saves building one.
 $(GOLANGCI_LINT):

@@ -28,7 +28,7 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 	if !found {
 		t.Fatalf("%s has lost the line %q", referencePath, generatedMark)
 	}
-	current := commandReference(newRootCommand())
+	current := commandReference(NewRootCommand())
 	if *update {
 		if err := os.WriteFile(referencePath, []byte(byHand+generatedMark+current), 0o600); err != nil {
 			t.Fatal(err)
@@ -39,7 +39,7 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, cmd := range runnableCommands(newRootCommand()) {
+	for _, cmd := range runnableCommands(NewRootCommand()) {
 		if cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("`%s --help` needs a summary and an example of the command", cmd.CommandPath())
 		}

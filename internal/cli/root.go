@@ -47,7 +47,8 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func newRootCommand() *cobra.Command {
+// NewRootCommand returns the command that holds all the others.
+func NewRootCommand() *cobra.Command {
 	g := new(globals)
 	root := &cobra.Command{
 		Use:           "meshd",
@@ -116,7 +117,7 @@ func (e exitError) Error() string {
 
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
-	root := newRootCommand()
+	root := NewRootCommand()
 	root.SetArgs(shieldNegatives(root, args))
 	started := false // any error before the command starts is bad usage
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -43,7 +44,7 @@ func convert(spans []api.Span) (converted []sdk.ReadOnlySpan) {
 		if span.Error != "" {
 			made.SetStatus(codes.Error, span.Error)
 		}
-		made.End(trace.WithTimestamp(span.End))
+		made.End(trace.WithTimestamp(span.Start.Add(max(time.Microsecond, span.End.Sub(span.Start))))) // Jaeger takes no time for less than none
 		if ended, recorded := made.(sdk.ReadOnlySpan); recorded {
 			converted = append(converted, ended)
 		}
