@@ -91,9 +91,8 @@ func (c *call) events(ctx context.Context, in eventsInput) (r result, err error)
 	if wait := in.Wait.wait(); err == nil && len(events.items) == 0 && wait > 0 {
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
-		for range c.mesh.Events(waiting, client.EventOptions{Topic: in.Topic, From: options.From, Follow: true}) {
-			break // the read that follows meets the same event, or the same error
-		}
+		news := c.mesh.Events(waiting, client.EventOptions{Topic: in.Topic, From: options.From, Follow: true})
+		news(func(api.Event, error) bool { return false }) // the read that follows meets the same event, or the same error
 		events, err = c.readEvents(ctx, options)
 	}
 	if errors.Is(err, api.CodeLost) {

@@ -35,6 +35,7 @@ func (s *server) begin(request *sdk.CallToolRequest, as string) (c *call, err er
 	}
 	if !s.remote {
 		c.agent = agent.Host("")
+		c.agent.Lease = agent.FromEnvironment().Lease // not the noted one: the job knows better whether that is live
 		return c, nil
 	}
 	c.local = request.Extra != nil && request.Extra.Header.Get(headerLoopback) == "true"
@@ -58,7 +59,9 @@ func (c *call) acting(ctx context.Context) (context.Context, agent.Identity, err
 	if j == nil {
 		return ctx, c.agent, err
 	}
-	return client.WithTraceparent(ctx, j.attempt.Traceparent), agent.Identity{Owner: j.agent.Owner, Lease: j.attempt.Lease}, nil
+	id := j.agent
+	id.Lease = j.attempt.Lease
+	return client.WithTraceparent(ctx, j.attempt.Traceparent), id, nil
 }
 
 // named is acting, for the tools that are no use to a caller with no name.
