@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' 
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test fuzz soak chaos bench bench-placement bench-scale lint docs install dist dist-check clean
+.PHONY: build demo test fuzz soak chaos bench bench-placement bench-etcd bench-growth bench-scale lint docs install dist dist-check clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/meshd ./cmd/meshd
@@ -28,7 +28,7 @@ chaos:
 
 # Takes DATA, SETS, FILES, SEEDS, TIMEOUT, ALGO and TOULBAR2=no. The benchmarks run
 # from this folder, so that they build meshd with its own go.mod.
-bench: bench-placement
+bench: bench-etcd bench-growth bench-placement
 	@go -C bench build -o ../bin/bench-solver ./solver
 	@bin/bench-solver -sets='$(SETS)' -files='$(FILES)' $(if $(DATA),-data='$(DATA)') $(if $(SEEDS),-seeds='$(SEEDS)') \
 		$(if $(TIMEOUT),-timeout='$(TIMEOUT)') $(if $(ALGO),-algo='$(ALGO)') $(if $(filter no 0 false,$(TOULBAR2)),-toulbar2=false)
@@ -37,6 +37,16 @@ bench: bench-placement
 bench-placement:
 	@go -C bench build -o ../bin/bench-placement ./placement
 	@bin/bench-placement $(if $(CASES),-cases='$(CASES)') $(if $(SEED),-seed='$(SEED)')
+
+# Takes ROUNDS, ONLY and CHART; see docs/performance.md.
+bench-etcd:
+	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./versus ./etcdnode
+	@CGO_ENABLED=0 bin/versus -etcd=bin/etcdnode -only='$(ONLY)' -chart='$(CHART)' $(if $(ROUNDS),-rounds='$(ROUNDS)')
+
+# Takes ONLY; ONLY=steady is ten minutes of full load, which the default leaves out.
+bench-growth:
+	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./growth
+	@CGO_ENABLED=0 bin/growth -only='$(ONLY)'
 
 # Takes SIZES, ROUNDS, REPEATS and ALGO.
 bench-scale:

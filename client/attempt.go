@@ -44,6 +44,24 @@ func unreachable(err error) error {
 
 // attempt asks one node once.
 func attempt[Reply any](ctx context.Context, c *Client, target *node, r request) (reply Reply, err error) {
+	data, err := []byte(nil), errNotPiped
+	if pipe := c.pipeFor(target, &r); pipe != nil {
+		data, err = c.piped(ctx, pipe, target, &r)
+	}
+	if errors.Is(err, errNotPiped) {
+		data, err = c.fetch(ctx, target, r)
+	}
+	if err != nil {
+		return reply, err
+	}
+	if err := json.Unmarshal(data, &reply); err != nil {
+		return reply, fmt.Errorf("the reply of %s: %w", target.addr, err)
+	}
+	return reply, nil
+}
+
+// fetch is HTTP's form of one attempt. It returns the reply's JSON.
+func (c *Client) fetch(ctx context.Context, target *node, r request) ([]byte, error) {
 	wait := r.remainingWait()
 	ctx, cancel := context.WithTimeout(ctx, wait+attemptTime)
 	defer cancel()
@@ -52,17 +70,14 @@ func attempt[Reply any](ctx context.Context, c *Client, target *node, r request)
 	}
 	body, err := c.open(ctx, target, r)
 	if err != nil {
-		return reply, err
+		return nil, err
 	}
 	defer func() { _ = body.Close() }()
 	data, err := io.ReadAll(body)
 	if err != nil {
-		return reply, unreachable(err)
+		return nil, unreachable(err)
 	}
-	if err := json.Unmarshal(data, &reply); err != nil {
-		return reply, fmt.Errorf("the reply of %s: %w", target.addr, err)
-	}
-	return reply, nil
+	return data, nil
 }
 
 // open sends the request to one node and returns the body of a successful reply.

@@ -13,6 +13,7 @@ import (
 	"meshd/api"
 	"meshd/internal/limits"
 	"meshd/internal/pause"
+	"meshd/internal/pipeline"
 )
 
 const (
@@ -32,6 +33,14 @@ type request struct {
 	waitUntil time.Time
 	// slack is the same for a wait that starts afresh with each attempt.
 	slack time.Duration
+	// op, if set, lets it go by a pipeline, where id stands for what is in its path.
+	op pipeline.Op
+	id string
+}
+
+func (r request) pipedAs(op pipeline.Op, id string) request {
+	r.op, r.id = op, id
+	return r
 }
 
 func get(path string) request { return request{method: http.MethodGet, path: path} }

@@ -73,7 +73,10 @@ func New(config Config) (*Client, error) {
 }
 
 // Close drops idle connections. It ends no lease.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.nodes.pick().traffic.rest()
+	c.http.CloseIdleConnections()
+}
 
 // Addrs lists the nodes that the client knows, the one in use first.
 func (c *Client) Addrs() []string { return c.nodes.all() }

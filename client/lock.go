@@ -7,6 +7,7 @@ import (
 
 	"meshd/api"
 	"meshd/internal/limits"
+	"meshd/internal/pipeline"
 )
 
 // Forever is a LockOptions.Wait that lasts until the lock is free or the context ends.
@@ -75,7 +76,7 @@ func (l *Lease) Acquire(ctx context.Context, options LockOptions) (*Lock, error)
 			Lease: l.id, Names: options.Names, Reason: options.Reason, WaitMillis: waitMillis,
 			Shared: options.Shared, Slots: options.Slots, Priority: options.Priority,
 		})
-	})
+	}).pipedAs(pipeline.Acquire, "")
 	reply, err := call[api.AcquireReply](ctx, l.client, r)
 	if l.ctx.Err() != nil {
 		return nil, context.Cause(l.ctx)
@@ -122,7 +123,7 @@ func (k *Lock) Release(ctx context.Context) error {
 		k.lease.cancel(errLeaseClosed)
 		return k.lease.client.send(ctx, leaseEnding(k.lease.id))
 	}
-	return k.lease.insist(ctx, post("/v1/locks/release", api.ReleaseRequest{Lease: k.lease.id, Fence: k.fence}))
+	return k.lease.insist(ctx, post("/v1/locks/release", api.ReleaseRequest{Lease: k.lease.id, Fence: k.fence}).pipedAs(pipeline.Release, ""))
 }
 
 // Locks lists the locks that are held, oldest first.

@@ -15,8 +15,9 @@ import (
 type node struct {
 	addr string
 	// inUse ends when the client moves on, which recalls the calls waiting there.
-	inUse context.Context
-	leave context.CancelFunc
+	inUse   context.Context
+	leave   context.CancelFunc
+	traffic traffic
 }
 
 // nodeList is the addresses that a client knows, and the mesh that it keeps to.

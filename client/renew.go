@@ -9,6 +9,7 @@ import (
 	"meshd/api"
 	"meshd/internal/limits"
 	"meshd/internal/pause"
+	"meshd/internal/pipeline"
 )
 
 // longestRenewalGap bounds how late the holder of a long lease hears that it is over.
@@ -63,7 +64,7 @@ func (l *Lease) renew(ctx context.Context) (renewal, error) {
 	results := make(chan result)
 	try := func(target *node) {
 		sent := time.Now()
-		reply, err := attempt[api.RenewReply](ctx, l.client, target, request{method: http.MethodPost, path: leasePath(l.id) + "/renew"})
+		reply, err := attempt[api.RenewReply](ctx, l.client, target, request{method: http.MethodPost, path: leasePath(l.id) + "/renew"}.pipedAs(pipeline.Renew, string(l.id)))
 		select {
 		case results <- result{renewal{sent, reply.Stop}, target, err}:
 		case <-ctx.Done():

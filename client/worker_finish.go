@@ -12,6 +12,7 @@ import (
 
 	"meshd/api"
 	"meshd/internal/limits"
+	"meshd/internal/pipeline"
 )
 
 // Fail is an error with which a handler chooses its attempt's outcome:
@@ -150,7 +151,7 @@ func (s *shift) finish(a *Attempt, report api.FinishRequest) (outcome, problem s
 // deliver insists on a report while the shift lasts, and then tries once more: a
 // mesh that had no leader has kept the lease, and can still use the result.
 func (s *shift) deliver(a *Attempt, report api.FinishRequest) error {
-	r := post(finishPath(a.ID), report)
+	r := post(finishPath(a.ID), report).pipedAs(pipeline.Finish, string(a.ID))
 	if report.Outcome == api.OutcomeLost {
 		r = leaseEnding(a.Lease)
 	}

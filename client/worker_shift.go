@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"meshd/api"
+	"meshd/internal/pipeline"
 )
 
 const (
@@ -91,7 +92,7 @@ func (s *shift) keepTaking(ctx context.Context) {
 func (s *shift) take(ctx context.Context, wait time.Duration) error {
 	r := waiting("/v1/tasks/take", wait, func(waitMillis int64) []byte {
 		return encode(api.TakeRequest{Lease: s.lease.id, Holding: s.holding(), WaitMillis: waitMillis})
-	})
+	}).pipedAs(pipeline.Take, "")
 	r.key = ""
 	reply, err := call[api.TakeReply](ctx, s.client, r)
 	switch {

@@ -76,8 +76,9 @@ type Node struct {
 	store  *store
 	bulky  chan struct{} // the log has grown by snapshotBytes
 
-	leading atomic.Pointer[leadership] // nil unless this node leads and has caught up
-	route   route
+	leading  atomic.Pointer[leadership] // nil unless this node leads and has caught up
+	route    route
+	proposed atomic.Int64 // the weight of what is under way from this node
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -105,6 +106,8 @@ func Open(config Config) (*Node, error) {
 	n.serveForwarded()
 	n.serveProgress()
 	n.servePeeks()
+	n.serveTestimony()
+	n.running.Go(n.followBrokenStreams)
 	n.running.Go(n.wire.pass)
 	n.running.Go(n.compactLargeEntries)
 	n.running.Go(n.followLeadership)

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"meshd/api"
+	"meshd/internal/limits"
 	"meshd/internal/pause"
 	"meshd/internal/transport"
 )
 
 const (
 	methodPropose = "propose"
+	methodHurry   = "hurry"
 	methodRead    = "read"
 	methodWatch   = "watch"
 )
@@ -19,8 +21,19 @@ const (
 // Propose appends a command and returns its result. It tries until ctx ends, and
 // may append the command more than once, so the machine must recognise repeats.
 // After an error with api.CodeUnavailable the outcome is unknown.
+// With too much under way already, it refuses at once.
 func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
+	weight := int64(max(len(command), limits.ProposedBytes/limits.ProposedCommands))
+	defer n.proposed.Add(-weight)
+	if n.proposed.Add(weight) > max(weight, limits.ProposedBytes) {
+		return nil, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d writes or %d MiB under way; try again later, or ask another", limits.ProposedCommands, limits.ProposedBytes>>20)
+	}
 	return n.Forward(ctx, methodPropose, command)
+}
+
+// Hurry is Propose for a small command that must not wait behind others, such as a renewal.
+func (n *Node) Hurry(ctx context.Context, command []byte) ([]byte, error) {
+	return n.Forward(ctx, methodHurry, command)
 }
 
 // Read answers a query from a state that has every write acknowledged before it.
@@ -92,9 +105,14 @@ func (n *Node) HandleAsLeader(method string, handler transport.Handler) {
 
 func (n *Node) serveForwarded() {
 	machine := n.config.Machine
-	n.lane.Handle(methodPropose, n.submit)
+	n.lane.Handle(methodPropose, func(ctx context.Context, from transport.NodeID, command []byte) ([]byte, error) {
+		return n.submit(ctx, from, command, false)
+	})
+	n.lane.Handle(methodHurry, func(ctx context.Context, from transport.NodeID, command []byte) ([]byte, error) {
+		return n.submit(ctx, from, command, true)
+	})
 	n.HandleAsLeader(methodRead, func(ctx context.Context, from transport.NodeID, query []byte) ([]byte, error) {
-		if _, err := n.submit(ctx, from, nil); err != nil {
+		if _, err := n.submit(ctx, from, nil, false); err != nil {
 			return nil, err
 		}
 		return machine.Query(ctx, query)

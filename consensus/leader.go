@@ -25,11 +25,11 @@ var errNoLeader = api.Errorf(api.CodeUnavailable,
 
 // leadership is one unbroken spell as leader.
 type leadership struct {
-	ctx       context.Context // ends with it
-	term      uint64
-	began     time.Time
-	beganAt   time.Duration // the same moment in mesh time
-	proposals chan *proposal
+	ctx               context.Context // ends with it
+	term              uint64
+	began             time.Time
+	beganAt           time.Duration // the same moment in mesh time
+	proposals, urgent chan *proposal
 }
 
 // proposal is a command waiting for the log or, with no body, a read that waits
@@ -44,7 +44,10 @@ type proposal struct {
 }
 
 func newLeadership(ctx context.Context, term uint64, now time.Duration) *leadership {
-	return &leadership{ctx: ctx, term: term, began: time.Now(), beganAt: now, proposals: make(chan *proposal, limits.PendingCommands)}
+	return &leadership{
+		ctx: ctx, term: term, began: time.Now(), beganAt: now,
+		proposals: make(chan *proposal, limits.PendingCommands), urgent: make(chan *proposal, limits.PendingCommands),
+	}
 }
 
 func (l *leadership) elapsed() time.Duration { return l.beganAt + time.Since(l.began) }
@@ -113,6 +116,8 @@ func (n *Node) commitProposals(l *leadership) {
 		select {
 		case first := <-l.proposals:
 			n.commit(l, l.gather(first))
+		case first := <-l.urgent:
+			n.commit(l, l.gather(first))
 		case <-tick.C:
 			if !n.commit(l, nil) { // still due: do not spin until Raft says that we no longer lead
 				time.Sleep(time.Millisecond)
@@ -124,9 +129,11 @@ func (n *Node) commitProposals(l *leadership) {
 
 func (l *leadership) gather(first *proposal) []*proposal {
 	batch, size := []*proposal{first}, len(first.body)
-	for len(batch) < entryCommands && size < entryBytes && len(l.proposals) > 0 {
-		if next := <-l.proposals; next.ctx.Err() == nil {
-			batch, size = append(batch, next), size+len(next.body)
+	for _, queue := range []chan *proposal{l.urgent, l.proposals} {
+		for len(queue) > 0 && len(batch) < entryCommands && (size < entryBytes || queue == l.urgent) {
+			if next := <-queue; next.ctx.Err() == nil {
+				batch, size = append(batch, next), size+len(next.body)
+			}
 		}
 	}
 	return batch
@@ -161,14 +168,18 @@ func (n *Node) commit(l *leadership, batch []*proposal) bool {
 }
 
 // submit puts a command, or a read's wait if body is nil, into the next entry.
-func (n *Node) submit(ctx context.Context, origin transport.NodeID, body []byte) ([]byte, error) {
+func (n *Node) submit(ctx context.Context, origin transport.NodeID, body []byte, urgent bool) ([]byte, error) {
 	l := n.leading.Load()
 	if l == nil {
 		return nil, errNoLeader
 	}
 	p := &proposal{ctx: ctx, origin: origin, body: body, done: make(chan struct{})}
+	queue := l.proposals
+	if urgent {
+		queue = l.urgent
+	}
 	select {
-	case l.proposals <- p:
+	case queue <- p:
 	default:
 		// Not "busy", which promises no effect: an earlier attempt may be in the log.
 		return nil, api.Errorf(api.CodeUnavailable, "the leader has reached its limit of %d pending writes; try again", limits.PendingCommands)

@@ -16,6 +16,7 @@ type streamLayer struct {
 
 	ctx       context.Context // its end closes every stream
 	transport *transport.Transport
+	broken    chan<- struct{}
 }
 
 func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
@@ -33,7 +34,7 @@ func (s streamLayer) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &acceptedStream{tiedStream: s.tie(conn)}, nil
+	return &acceptedStream{tiedStream: s.tie(conn), broken: s.broken}, nil
 }
 
 func (s streamLayer) Addr() net.Addr { return idAddr(s.transport.ID()) }
@@ -74,6 +75,7 @@ type acceptedStream struct {
 	tiedStream
 
 	midRequest bool
+	broken     chan<- struct{}
 }
 
 func (s *acceptedStream) Read(into []byte) (int, error) {
@@ -85,6 +87,10 @@ func (s *acceptedStream) Read(into []byte) (int, error) {
 	n, err := s.Conn.Read(into)
 	if err != nil {
 		_ = s.Close()
+		select {
+		case s.broken <- struct{}{}:
+		default:
+		}
 	}
 	s.midRequest = true
 	return n, err

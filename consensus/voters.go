@@ -35,8 +35,29 @@ const (
 
 func (n *Node) serveProgress() {
 	askProgress.Handle(n.lane, func(context.Context, transport.NodeID, struct{}) (progress, error) {
-		return progress{Term: n.raft.CurrentTerm(), Index: n.raft.LastIndex()}, nil
+		return n.progress(), nil
 	})
+}
+
+func (n *Node) progress() progress {
+	return progress{Term: n.raft.CurrentTerm(), Index: n.raft.LastIndex()}
+}
+
+// askEach asks all at once, and returns the answers that come.
+func askEach[Answer any](ids []transport.NodeID, ask func(transport.NodeID) (Answer, error)) (answers []Answer) {
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for _, id := range ids {
+		asking.Go(func() {
+			if answer, err := ask(id); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers = append(answers, answer)
+			}
+		})
+	}
+	asking.Wait()
+	return answers
 }
 
 // probe asks replicas how far they have come, which Raft does not tell.
@@ -45,23 +66,15 @@ func (n *Node) probe(ctx context.Context, ids []transport.NodeID) map[transport.
 	defer cancel()
 	term, committed := n.raft.CurrentTerm(), n.raft.CommitIndex()
 	standings := map[transport.NodeID]standing{}
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	for _, id := range ids {
-		asking.Go(func() {
-			answer, err := askProgress.Call(ctx, n.lane, id, struct{}{})
-			if err != nil {
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			standings[id] = behind
-			if answer.Term == term && answer.Index > 0 && answer.Index+caughtUpWithin >= committed {
-				standings[id] = caughtUp
-			}
-		})
+	for _, answer := range askEach(ids, func(id transport.NodeID) (testimony, error) {
+		reached, err := askProgress.Call(ctx, n.lane, id, struct{}{})
+		return testimony{Voter: id, Progress: reached}, err
+	}) {
+		standings[answer.Voter] = behind
+		if reached := answer.Progress; reached.Term == term && reached.Index > 0 && reached.Index+caughtUpWithin >= committed {
+			standings[answer.Voter] = caughtUp
+		}
 	}
-	asking.Wait()
 	return standings
 }
 

@@ -23,6 +23,7 @@ type raftTransport struct {
 	raft atomic.Pointer[raft.Raft]
 
 	calls    chan raft.RPC
+	broken   <-chan struct{} // a stream from another node has ended
 	lastWord atomic.Pointer[leadersWord]
 }
 
@@ -57,8 +58,9 @@ func (w *raftTransport) pass() {
 var _ raft.WithPreVote = (*raftTransport)(nil)
 
 func newRaftTransport(ctx context.Context, t *transport.Transport, logger hclog.Logger) *raftTransport {
-	return &raftTransport{ctx: ctx, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: streamLayer{Listener: t.Streams(transport.KindRaft), ctx: ctx, transport: t},
+	broken := make(chan struct{}, 1)
+	return &raftTransport{ctx: ctx, broken: broken, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streamLayer{Listener: t.Streams(transport.KindRaft), ctx: ctx, transport: t, broken: broken},
 		Logger: logger, MaxPool: 3, Timeout: raftCallTime, MsgpackUseNewTimeFormat: true,
 		MaxRPCsInFlight: 1, // the leader keeps one entry in flight, so a pipeline would only add goroutines
 	})}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshd/api"
+	"meshd/internal/gcpace"
 	"meshd/internal/nodeproc"
 	"meshd/peer"
 )
@@ -77,6 +78,7 @@ func (o *runOptions) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	}
+	gcpace.Start()
 	if o.child || o.json {
 		_ = printJSON(cmd.OutOrStdout(), nodeproc.Report{Name: node.Name(), Addr: node.Addr()}) // the node serves, heard or not
 	} else {

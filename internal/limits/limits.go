@@ -32,8 +32,11 @@ const (
 	RememberedRequests = 1_000_000
 	RememberedBytes    = 128 << 20
 
-	RequestBytes    = 8 << 20 // an HTTP body: NamesPerLock full names, JSON-escaped
-	PendingCommands = 16_384  // writes waiting for the leader's log
+	RequestBytes     = 8 << 20 // an HTTP body: NamesPerLock full names, JSON-escaped
+	PendingCommands  = 16_384  // writes waiting for the leader's log
+	ProposedCommands = 2048    // under way from one node
+	ProposedBytes    = 16 << 20
+	ReceivedBytes    = 64 << 20 // of the large HTTP bodies that one node is serving
 
 	// ClockLead is how far a client's Lamport stamp may be ahead of the node's.
 	// It keeps one bad header from exhausting every clock in the mesh.

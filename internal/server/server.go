@@ -17,6 +17,7 @@ import (
 	"meshd/api"
 	"meshd/internal/auth"
 	"meshd/internal/backup"
+	"meshd/internal/crew"
 	"meshd/internal/keeper"
 	"meshd/internal/limits"
 	"meshd/internal/membership"
@@ -66,6 +67,7 @@ type routes struct {
 	api      huma.API
 	mux      *http.ServeMux
 	stopping context.Context
+	crew     *crew.Crew
 }
 
 // Start answers requests. Until Ready, it says that the node is still joining.
@@ -97,7 +99,7 @@ func (s *Server) Ready(parts Parts) {
 	config.Security = []map[string][]string{{"token": {}}}
 	describeAmounts(config.Components.Schemas)
 
-	r := &routes{Parts: parts, mux: http.NewServeMux(), stopping: s.stopping}
+	r := &routes{Parts: parts, mux: http.NewServeMux(), stopping: s.stopping, crew: crew.New(s.stopping)}
 	r.api = humago.New(r.mux, config)
 	r.mux.HandleFunc("/", r.noRoute)
 	if parts.MCP != nil {
@@ -106,6 +108,7 @@ func (s *Server) Ready(parts Parts) {
 	r.registerNodes()
 	r.registerLocks()
 	r.registerClaims()
+	r.registerPipeline(s.transport.Clock())
 	r.registerTasks()
 	r.registerWorkers()
 	r.registerFlows()

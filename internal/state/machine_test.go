@@ -23,6 +23,10 @@ type stutteringLog struct {
 	index   uint64
 }
 
+func (l *stutteringLog) Hurry(ctx context.Context, body []byte) ([]byte, error) {
+	return l.Propose(ctx, body)
+}
+
 func (l *stutteringLog) Propose(_ context.Context, body []byte) ([]byte, error) {
 	l.index++
 	results, err := l.machine.Apply(consensus.Entry{Index: l.index, Elapsed: l.now, Commands: []consensus.Command{{Body: body}, {Body: body}}})

@@ -14,6 +14,7 @@ import (
 // Log carries commands and queries to the leader's Machine; consensus.Node is one.
 type Log interface {
 	Propose(ctx context.Context, command []byte) ([]byte, error)
+	Hurry(ctx context.Context, command []byte) ([]byte, error)
 	Read(ctx context.Context, query []byte) ([]byte, error)
 	Watch(ctx context.Context, query []byte) ([]byte, error)
 	ReadFrom(ctx context.Context, replica transport.NodeID, query []byte) ([]byte, error)
@@ -37,6 +38,9 @@ func NewStore(log Log) *Store {
 // propose runs a command that is harmless to repeat, or that recognises its own repeats.
 func (s *Store) propose(ctx context.Context, c command) (outcome, error) {
 	c.Version, c.Trace = commandVersion, TraceOf(ctx)
+	if c.Renew != "" {
+		return decodeOutcome(s.log.Hurry(ctx, codec.MustMarshal(c)))
+	}
 	return decodeOutcome(s.log.Propose(ctx, codec.MustMarshal(c)))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"meshd/api"
 	"meshd/internal/codec"
+	"meshd/internal/crew"
 )
 
 // calleeLink is the end of a link that accepted it, and answers the calls.
@@ -15,6 +16,7 @@ type calleeLink struct {
 
 	lane     *Lane
 	handlers sync.WaitGroup
+	crew     *crew.Crew
 
 	mu      sync.Mutex
 	running map[uint64]context.CancelFunc
@@ -22,6 +24,7 @@ type calleeLink struct {
 
 func (l *Lane) serve(c *conn) {
 	callee := &calleeLink{link: newLink(c), lane: l, running: map[uint64]context.CancelFunc{}}
+	callee.crew = crew.New(callee.ctx)
 	callee.run(callee.receive, callee.sendPulse)
 	callee.handlers.Wait()
 }
@@ -37,7 +40,11 @@ func (l *calleeLink) receive(e envelope) {
 		l.mu.Lock()
 		l.running[e.call] = cancel
 		l.mu.Unlock()
-		l.handlers.Go(func() { l.answer(ctx, e) })
+		l.handlers.Add(1)
+		l.crew.Go(func() {
+			defer l.handlers.Done()
+			l.answer(ctx, e)
+		})
 	default:
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,6 +149,9 @@ func (l *link) writeEnvelopes() {
 			_, _ = out.Write(appendFrameHeader(out.AvailableBuffer(), len(header)+len(e.body), stamp))
 			_, _ = out.Write(header)
 			_, err := out.Write(e.body) // a bufio.Writer's first error stays
+			if len(l.outbox) == 0 {
+				runtime.Gosched() // what is about to be sent then leaves in the same write
+			}
 			if err == nil && len(l.outbox) == 0 {
 				err = out.Flush()
 			}

@@ -30,9 +30,14 @@ func Main(benchmark func(context.Context) error) int {
 }
 
 // WithMesh gives use a new mesh of processes, and stops them afterwards.
-func WithMesh(size int, use func(*testnet.Mesh) error) (err error) {
+func WithMesh(size int, use func(*testnet.Mesh) error) error {
+	return Within(func(t testnet.T) error { return use(testnet.Processes(t, size)) })
+}
+
+// Within lets use call testnet, and cleans up afterwards.
+func Within(use func(testnet.T) error) (err error) {
 	s := new(scope)
-	s.attempt(func() { err = use(testnet.Processes(s, size)) })
+	s.attempt(func() { err = use(s) })
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		s.attempt(cleanup)
 	}

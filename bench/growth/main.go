@@ -1,0 +1,127 @@
+// Command growth measures meshd at a size, and at ten times that size or more.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"meshd/bench/internal/rig"
+	"meshd/client"
+	"meshd/testnet"
+)
+
+var only = flag.String("only", "", "some of held, waiters, leases, tasks, restart, nodes, swarm, overload and steady")
+
+const (
+	during      = 4 * time.Second
+	manyClients = 64
+)
+
+type benchmark struct {
+	name string
+	run  func(context.Context) error
+}
+
+func main() {
+	flag.Parse()
+	all := []benchmark{
+		{"held", heldLocks}, {"waiters", waiters}, {"leases", leases}, {"tasks", queuedTasks}, {"restart", restarts},
+		{"nodes", realNodes}, {"swarm", nodesInProcess}, {"overload", overload}, {"steady", steady},
+	}
+	os.Exit(rig.Main(func(ctx context.Context) error {
+		rig.PrintHeader("What", "Small", "Large", "Large ÷ small")
+		for _, b := range all {
+			if *only == "" && b.name != "steady" || slices.Contains(strings.Split(*only, ","), b.name) {
+				if err := b.run(ctx); err != nil {
+					return fmt.Errorf("%s: %w", b.name, err)
+				}
+			}
+		}
+		return nil
+	}))
+}
+
+// line is one figure at each of two sizes.
+type line struct {
+	title   string
+	figures []float64
+}
+
+// table collects the lines of one benchmark.
+type table struct{ lines []*line }
+
+func (t *table) note(title string, figure float64) {
+	at := slices.IndexFunc(t.lines, func(l *line) bool { return l.title == title })
+	if at < 0 {
+		at, t.lines = len(t.lines), append(t.lines, &line{title: title})
+	}
+	t.lines[at].figures = append(t.lines[at].figures, figure)
+}
+
+func (t *table) print() {
+	for _, l := range t.lines {
+		cells := []string{l.title, "", "", ""}
+		for i, figure := range l.figures {
+			cells[1+i] = rig.Figure(figure)
+		}
+		if len(l.figures) == 2 && l.figures[0] != 0 {
+			cells[3] = fmt.Sprintf("%.2f", l.figures[1]/l.figures[0])
+		}
+		rig.PrintRow(cells...)
+	}
+}
+
+// atSizes gives measure a new mesh of three for each size, and prints what it notes.
+func atSizes(ctx context.Context, sizes []int, measure func(ctx context.Context, mesh *testnet.Mesh, size int, into *table) error) error {
+	into := new(table)
+	for _, size := range sizes {
+		ctx, stop := context.WithCancel(ctx)
+		err := rig.WithMesh(3, func(mesh *testnet.Mesh) error {
+			defer stop()
+			return measure(ctx, mesh, size, into)
+		})
+		if stop(); err != nil {
+			return err
+		}
+	}
+	into.print()
+	return nil
+}
+
+func clientsOf(mesh *testnet.Mesh) (clients []*client.Client) {
+	for _, node := range mesh.Nodes {
+		clients = append(clients, node.Client())
+	}
+	return clients
+}
+
+// forEach does a job for each number below count, many at a time.
+func forEach(count int, job func(int) error) error {
+	var jobs errgroup.Group
+	jobs.SetLimit(4 * manyClients)
+	for i := range count {
+		jobs.Go(func() error { return job(i) })
+	}
+	return jobs.Wait()
+}
+
+// cycles spreads callers over the nodes, and their cycles over some locks.
+func cycles(ctx context.Context, clients []*client.Client, callers, locks int, during time.Duration) (rig.Load, error) {
+	ctx, endLeases := context.WithCancel(ctx)
+	defer endLeases()
+	steps := make([]rig.Step, callers)
+	if err := forEach(callers, func(i int) (err error) {
+		steps[i], err = rig.Cycle(ctx, clients[i%len(clients)], fmt.Sprint("held/free/", i%locks))
+		return err
+	}); err != nil {
+		return rig.Load{}, err
+	}
+	return rig.Drive(ctx, steps, during)
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"meshd/bench/internal/rig"
+	"meshd/testnet"
+)
+
+const idleTime = 10 * time.Second
+
+func tokenOf(mesh *testnet.Mesh) string { return strings.TrimSpace(mesh.Run("token").Stdout) }
+
+func realNodes(ctx context.Context) error {
+	return meshSizes(ctx, "5 or 50 processes", []int{5, 50}, testnet.Processes, (*testnet.Node).PID)
+}
+
+func nodesInProcess(ctx context.Context) error {
+	return meshSizes(ctx, "25 or 250 nodes in one process", []int{25, 250}, testnet.InProcess, func(*testnet.Node) int { return os.Getpid() })
+}
+
+func meshSizes(ctx context.Context, title string, sizes []int, start func(testnet.T, int, ...testnet.Option) *testnet.Mesh, pidOf func(*testnet.Node) int) error {
+	into := new(table)
+	for _, size := range sizes {
+		if err := rig.Within(func(t testnet.T) error {
+			began := time.Now()
+			mesh := start(t, size)
+			into.note(title+": until all have joined and agree (s)", time.Since(began).Seconds())
+			time.Sleep(idleTime / 2) // for the news of the joins to die down
+			if err := idle(ctx, mesh, pidOf, into); err != nil {
+				return err
+			}
+			load, err := cycles(ctx, clientsOf(mesh), manyClients, manyClients, during)
+			into.note("The same: 64 clients spread over the nodes (cycles/s)", load.PerSecond)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	into.print()
+	return nil
+}
+
+func idle(ctx context.Context, mesh *testnet.Mesh, pidOf func(*testnet.Node) int, into *table) error {
+	token, pids := tokenOf(mesh), map[int]bool{}
+	for _, node := range mesh.Nodes {
+		pids[pidOf(node)] = true
+	}
+	began := time.Now()
+	sentBefore, err := messagesSent(ctx, mesh, token)
+	if err != nil {
+		return err
+	}
+	usedBefore := cpuMillis(pids)
+	time.Sleep(idleTime)
+	into.note("The same: an idle node's CPU (ms/s)", (cpuMillis(pids)-usedBefore)/idleTime.Seconds()/float64(len(mesh.Nodes)))
+	elapsed := time.Since(began)
+	sent, err := messagesSent(ctx, mesh, token)
+	into.note("The same: its messages/s", (sent-sentBefore)/elapsed.Seconds()/float64(len(mesh.Nodes)))
+	return err
+}
+
+// cpuMillis adds up all the threads of some processes, on Linux.
+func cpuMillis(pids map[int]bool) (millis float64) {
+	for pid := range pids {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
+		for _, thread := range threads {
+			nanos, _ := rig.ProcNumber(pid, "task/"+filepath.Base(thread)+"/schedstat", "") // it may have ended
+			millis += nanos / 1e6
+		}
+	}
+	return millis
+}
+
+func messagesSent(ctx context.Context, mesh *testnet.Mesh, token string) (sent float64, err error) {
+	for _, node := range mesh.Nodes {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+node.Addr()+"/metrics", nil)
+		if err != nil {
+			return 0, err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return 0, err
+		}
+		text, err := io.ReadAll(response.Body)
+		if _ = response.Body.Close(); err != nil {
+			return 0, err
+		}
+		for line := range strings.Lines(string(text)) {
+			var name string
+			var count float64
+			if _, err := fmt.Sscan(line, &name, &count); err == nil && strings.HasPrefix(name, `meshd_messages_total{direction="sent"`) {
+				sent += count
+			}
+		}
+	}
+	return sent, nil
+}

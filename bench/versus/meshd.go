@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meshd/bench/internal/rig"
+	"meshd/client"
+	"meshd/testnet"
+)
+
+type meshCluster struct {
+	mesh    *testnet.Mesh
+	clients []*client.Client // one for each member, as for etcd
+	plain   []rig.Plain
+	project string
+	edits   int
+}
+
+func withMeshd(_ context.Context, use func(cluster) error) error {
+	project, err := os.MkdirTemp("", "meshd-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(project) }()
+	if err := os.WriteFile(filepath.Join(project, ".meshd.yaml"), []byte("project: bench\n"), 0o600); err != nil {
+		return err
+	}
+	return rig.WithMesh(members, func(mesh *testnet.Mesh) error {
+		c, token := &meshCluster{mesh: mesh, project: project}, strings.TrimSpace(mesh.Run("token").Stdout)
+		for _, node := range mesh.Nodes {
+			c.clients, c.plain = append(c.clients, node.Client()), append(c.plain, rig.NewPlain(node.Addr(), token, manyClients))
+		}
+		return use(c)
+	})
+}
+
+func (c *meshCluster) cycle(ctx context.Context, member int, name string) (rig.Step, error) {
+	return rig.Cycle(ctx, c.clients[member], name)
+}
+
+func (c *meshCluster) plainCycle(ctx context.Context, member int, name string) (rig.Step, error) {
+	return c.plain[member].Cycle(ctx, name)
+}
+
+func (c *meshCluster) leader(context.Context) (int, error) {
+	return slices.Index(c.mesh.Nodes, c.mesh.Leader()), nil
+}
+
+func (c *meshCluster) pid(member int) int { return c.mesh.Nodes[member].PID() }
+func (c *meshCluster) kill(member int)    { c.mesh.Nodes[member].Kill() }
+
+func (c *meshCluster) lockCommand(_ context.Context, member int) *exec.Cmd {
+	return c.mesh.Nodes[member].Command("lock", "x", "--", "true")
+}
+
+// hookCommand claims a new file each time, which is more work than a second edit of one.
+func (c *meshCluster) hookCommand(_ context.Context, member int) *exec.Cmd {
+	c.edits++
+	cmd := c.mesh.Nodes[member].Command("hook", "claude")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": "bench", "cwd": %q, "tool_name": "Edit", "tool_input": {"file_path": "%d.go"}}`, c.project, c.edits))
+	return cmd
+}

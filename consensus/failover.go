@@ -1,0 +1,106 @@
+package consensus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"meshd/internal/transport"
+)
+
+// A leader whose process dies closes its connections, and its port then refuses new
+// ones. If a majority of the voters find that, they elect at once instead of waiting
+// out a silence. Any election is safe, so a mistake here costs only time.
+
+const (
+	inquestTime = 250 * time.Millisecond
+	// inquestRounds lets the voters' logs, and the dying process, come to rest.
+	inquestRounds = 3
+	inquestGap    = 10 * time.Millisecond
+)
+
+// testimony is one voter's answer about a leader.
+type testimony struct {
+	Voter    transport.NodeID `msgpack:"v"`
+	Progress progress         `msgpack:"p"`
+	Refused  bool             `msgpack:"r,omitempty"`
+}
+
+const askAboutLeader transport.Method[transport.NodeID, testimony] = "leader.dead"
+
+func (n *Node) serveTestimony() {
+	askAboutLeader.Handle(n.lane, func(ctx context.Context, _, leader transport.NodeID) (testimony, error) {
+		refused := n.refusedBy(ctx, leader)
+		return testimony{n.id, n.progress(), refused}, nil
+	})
+}
+
+func (n *Node) refusedBy(ctx context.Context, leader transport.NodeID) bool {
+	conn, err := n.config.Transport.Dial(ctx, leader, transport.KindRaft)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET)
+}
+
+func (n *Node) followBrokenStreams() {
+	for {
+		select {
+		case <-n.wire.broken:
+			for round := 0; round < inquestRounds && n.holdInquest(); round++ {
+				time.Sleep(inquestGap)
+			}
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+// holdInquest stands for election if the leader is dead and this voter is the best
+// placed to follow it. It reports whether the matter is still open.
+func (n *Node) holdInquest() (open bool) {
+	ctx, cancel := context.WithTimeout(n.ctx, inquestTime)
+	defer cancel()
+	term := n.raft.CurrentTerm()
+	_, id := n.raft.LeaderWithID()
+	leader := transport.NodeID(id)
+	voters, _ := n.Replicas()
+	if leader == "" || leader == n.id || !slices.Contains(voters, n.id) || !n.refusedBy(ctx, leader) {
+		return false
+	}
+	witnesses := askEach(slices.DeleteFunc(slices.Clone(voters), func(voter transport.NodeID) bool { return voter == leader }),
+		func(voter transport.NodeID) (testimony, error) {
+			return askAboutLeader.Call(ctx, n.lane, voter, leader)
+		})
+	if successor(witnesses, term, len(voters)) != n.id || n.raft.CurrentTerm() != term {
+		return true
+	}
+	n.wire.standAtOnce()
+	return false
+}
+
+// successor is the witness with the longest log, if a majority agree that the leader of a term is dead.
+func successor(witnesses []testimony, term uint64, voters int) transport.NodeID {
+	witnesses = slices.DeleteFunc(witnesses, func(w testimony) bool { return !w.Refused || w.Progress.Term != term })
+	if len(witnesses) <= voters/2 {
+		return ""
+	}
+	return slices.MaxFunc(witnesses, func(a, b testimony) int {
+		return cmp.Or(cmp.Compare(a.Progress.Index, b.Progress.Index), cmp.Compare(a.Voter, b.Voter))
+	}).Voter
+}
+
+// standAtOnce does what a leader's hand-over would: the others then vote though they
+// remember a leader. Raft's own timeouts could go no lower than its leader's lease.
+func (w *raftTransport) standAtOnce() {
+	order := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	select {
+	case w.calls <- raft.RPC{Command: order, RespChan: make(chan raft.RPCResponse, 1)}:
+	case <-w.ctx.Done():
+	}
+}

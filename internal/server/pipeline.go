@@ -1,0 +1,182 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"meshd/api"
+	"meshd/clock"
+	"meshd/internal/limits"
+	"meshd/internal/pipeline"
+	"meshd/internal/state"
+	"meshd/internal/tasks"
+)
+
+// pipedCall answers one kind of frame with JSON.
+type pipedCall struct {
+	operation string // as in the metrics of its route
+	answer    func(context.Context, *pipeline.Frame) ([]byte, error)
+}
+
+func piped[Body, Reply any](operation string, handle func(ctx context.Context, in *write[Body], id string) (Reply, error)) pipedCall {
+	return pipedCall{operation, func(ctx context.Context, call *pipeline.Frame) ([]byte, error) {
+		in := write[Body]{Write: Write{call.Key}}
+		if len(call.Body) > limits.RequestBytes || len(call.Body) > 0 && json.Unmarshal(call.Body, &in.Body) != nil {
+			return nil, api.Errorf(api.CodeInvalid, "the body is not the JSON of %s, within the limit of %d MiB", operation, limits.RequestBytes>>20)
+		}
+		reply, err := handle(ctx, &in, call.ID)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(reply)
+	}}
+}
+
+// patiently is route's bound on looking for a quorum.
+func patiently[Body, Reply any](handle func(context.Context, *write[Body], string) (Reply, error)) func(context.Context, *write[Body], string) (Reply, error) {
+	return func(ctx context.Context, in *write[Body], id string) (Reply, error) {
+		ctx, cancel := context.WithTimeout(ctx, patienceOf(ctx))
+		defer cancel()
+		return handle(ctx, in, id)
+	}
+}
+
+func (r *routes) registerPipeline(c *clock.Clock) {
+	calls := map[pipeline.Op]pipedCall{
+		pipeline.Acquire: piped("acquire", func(ctx context.Context, in *write[api.AcquireRequest], _ string) (api.AcquireReply, error) {
+			return r.acquire(ctx, in)
+		}),
+		pipeline.Release: piped("release", patiently(func(ctx context.Context, in *write[api.ReleaseRequest], _ string) (api.Empty, error) {
+			return api.Empty{}, r.Store.Release(ctx, in.requestID(), in.Body)
+		})),
+		pipeline.Renew: piped("renew-lease", patiently(func(ctx context.Context, _ *write[api.Empty], id string) (api.RenewReply, error) {
+			return r.Store.Renew(ctx, api.LeaseID(id))
+		})),
+		pipeline.Take: piped("take-tasks", func(ctx context.Context, in *write[api.TakeRequest], _ string) (api.TakeReply, error) {
+			return r.Store.Take(ctx, in.Body, patienceOf(ctx))
+		}),
+		pipeline.Finish: piped("finish-task", patiently(func(ctx context.Context, in *write[api.FinishRequest], id string) (api.Empty, error) {
+			return api.Empty{}, r.Store.Finish(ctx, in.requestID(), api.TaskID(id), in.Body)
+		})),
+	}
+	r.mux.HandleFunc("GET "+pipeline.Path, func(w http.ResponseWriter, request *http.Request) {
+		if !strings.EqualFold(request.Header.Get("Upgrade"), pipeline.Protocol) {
+			writeProblem(w, 0, api.Errorf(api.CodeInvalid, "this is for the Go client, which upgrades to %s; see /openapi.json", pipeline.Protocol))
+			return
+		}
+		w.Header().Set("Connection", "Upgrade")
+		w.Header().Set("Upgrade", pipeline.Protocol)
+		w.WriteHeader(http.StatusSwitchingProtocols)
+		raw, buffered, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
+		}
+		session := &pipeSession{routes: r, calls: calls, clock: c, conn: pipeline.New(raw, buffered), running: map[uint64]context.CancelFunc{}}
+		session.serve(context.WithValue(context.Background(), patienceKey{}, patienceOf(request.Context())))
+	})
+}
+
+// pipeSession is the node's end of one pipeline.
+type pipeSession struct {
+	*routes
+
+	calls map[pipeline.Op]pipedCall
+	clock *clock.Clock
+	conn  *pipeline.Conn
+
+	mu      sync.Mutex
+	running map[uint64]context.CancelFunc
+	heard   bool // since the last look at whether it is idle
+}
+
+func (s *pipeSession) serve(ctx context.Context) {
+	defer s.conn.Close()
+	defer context.AfterFunc(s.stopping, s.conn.Close)()
+	defer s.cancelAll()
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.closeWhenIdle(watching)
+	for {
+		call, err := s.conn.Receive()
+		if err != nil || call.Stamp > s.clock.Now()+limits.ClockLead {
+			return
+		}
+		if s.clock.Receive(call.Stamp); call.Op == pipeline.Cancel {
+			s.end(call.Call)
+		} else if ctx, admitted := s.begin(ctx, call.Call); admitted {
+			s.crew.Go(func() { s.answer(ctx, &call) })
+		} else {
+			s.reply(&call, nil, api.Errorf(api.CodeUnavailable, "this connection has reached its limit of %d calls at once", limits.Connections))
+		}
+	}
+}
+
+func (s *pipeSession) begin(ctx context.Context, call uint64) (_ context.Context, admitted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.heard = true; len(s.running) >= limits.Connections || s.running[call] != nil {
+		return nil, false
+	}
+	ctx, s.running[call] = context.WithCancel(ctx)
+	return ctx, true
+}
+
+func (s *pipeSession) end(call uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.running[call]; cancel != nil {
+		cancel()
+		delete(s.running, call)
+	}
+}
+
+func (s *pipeSession) cancelAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, cancel := range s.running {
+		cancel()
+	}
+}
+
+func (s *pipeSession) closeWhenIdle(ctx context.Context) {
+	for idle := false; !idle; {
+		select {
+		case <-time.After(idleTime):
+		case <-ctx.Done():
+			return
+		}
+		s.mu.Lock()
+		idle, s.heard = !s.heard && len(s.running) == 0, false
+		s.mu.Unlock()
+	}
+	s.conn.Close()
+}
+
+func (s *pipeSession) answer(ctx context.Context, call *pipeline.Frame) {
+	defer s.end(call.Call)
+	kind, known := s.calls[call.Op]
+	if !known {
+		s.reply(call, nil, api.Errorf(api.CodeUnavailable, "this node does not know call %d of a pipeline", call.Op))
+		return
+	}
+	if call.Traceparent != "" {
+		ctx = state.WithTrace(ctx, tasks.ParseTraceparent(call.Traceparent))
+	}
+	began := time.Now()
+	body, err := kind.answer(ctx, call)
+	s.Metrics.Answered(kind.operation, began, err)
+	s.reply(call, body, err)
+}
+
+func (s *pipeSession) reply(call *pipeline.Frame, body []byte, err error) {
+	reply := pipeline.Frame{Op: pipeline.Reply, Call: call.Call, Stamp: s.clock.Tick(), Body: body}
+	if err != nil {
+		reply.Op = pipeline.Refusal
+		reply.Body, _ = json.Marshal(problemFor(err)) // a problem always encodes
+	}
+	s.conn.Send(&reply)
+}
