@@ -68,6 +68,7 @@ func NewRootCommand() *cobra.Command {
 		newRemoveCommand(g),
 		newTokenCommand(g),
 		newInviteCommand(g),
+		newUICommand(g),
 		newBackupCommand(g),
 		newRestoreCommand(g),
 		newRecoverCommand(g),

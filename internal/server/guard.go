@@ -13,6 +13,7 @@ import (
 	"meshd/clock"
 	"meshd/internal/hostport"
 	"meshd/internal/limits"
+	"meshd/internal/web"
 )
 
 type (
@@ -61,8 +62,14 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		s.probe(w, path)
 		return
 	}
-	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || !s.token.Matches(strings.TrimSpace(token)) {
+	if web.Serves(request.URL.Path) {
+		hangUpAfter(w)
+		s.serveDashboard(w, request)
+		return
+	}
+	bearer := bearerOf(request)
+	hasToken := s.token.Matches(bearer)
+	if !hasToken && !validSession(s.token, bearer, time.Now()) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuse(http.StatusUnauthorized, api.Errorf(api.CodeDenied,
 			"wrong secret or token; use the secret that `meshd invite` prints there, or send `Authorization: Bearer $(meshd token)`"))
@@ -76,6 +83,10 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "it is still starting or joining its mesh; see its log"))
 		return
 	}
+	if !hasToken && !routes.openToSessions(request) {
+		writeProblem(w, 0, api.Errorf(api.CodeDenied, "the dashboard's session does not allow this; send the token that `meshd token` prints"))
+		return
+	}
 	if err := s.introduce(w.Header(), request.Header, routes); err != nil {
 		writeProblem(w, 0, err)
 		return
@@ -87,6 +98,14 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 	}
 	request = withTrace(request, w.Header())
 	routes.mux.ServeHTTP(&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}, request)
+}
+
+func bearerOf(request *http.Request) string {
+	scheme, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
 }
 
 // hangUpAfter keeps a stranger from holding the connection, by idling or by trickling a body.

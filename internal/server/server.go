@@ -55,6 +55,7 @@ type Server struct {
 	routes    atomic.Pointer[routes] // nil while the node is still joining
 	conns     atomic.Int64
 	strangers transport.Lobby // connections that have not shown the token
+	tickets   ticketBook
 	stopping  context.Context // ends when calls that are still waiting must give up
 	stop      context.CancelFunc
 	serving   sync.WaitGroup
@@ -68,6 +69,7 @@ type routes struct {
 	mux      *http.ServeMux
 	stopping context.Context
 	crew     *crew.Crew
+	solves   solveLog
 }
 
 // Start answers requests. Until Ready, it says that the node is still joining.
@@ -117,6 +119,7 @@ func (s *Server) Ready(parts Parts) {
 	r.registerEvents()
 	r.registerOperations()
 	r.registerSolve()
+	r.registerTickets(&s.tickets)
 	s.routes.Store(r)
 }
 

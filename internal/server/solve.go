@@ -28,18 +28,25 @@ func (r *routes) registerSolve() {
 		if err != nil {
 			return nil, problemFor(err)
 		}
-		return eventStream(func(w http.ResponseWriter, request *http.Request) { streamSolve(request.Context(), w, solve) }), nil
+		return eventStream(func(w http.ResponseWriter, request *http.Request) {
+			r.streamSolve(request.Context(), w, in.Body.Name, solve)
+		}), nil
 	})
+	route(r, operation("list-solves", http.MethodGet, "/v1/solves", "List this node's recent solves, newest first; needs no quorum"),
+		func(context.Context, *struct{}) ([]api.SolveRecord, error) { return r.solves.list(), nil })
 }
 
-func streamSolve(ctx context.Context, w http.ResponseWriter, solve *placement.Solve) {
+func (r *routes) streamSolve(ctx context.Context, w http.ResponseWriter, name string, solve *placement.Solve) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	record := r.solves.begin(name)
 	result, err := solve.Run(ctx, func(best api.SolveResult) {
+		r.solves.note(record, best)
 		if sendEvent(w, api.SolveEventProgress, best) != nil {
 			stop()
 		}
 	})
+	r.solves.end(record, result, err)
 	// If the last event cannot be sent, there is nobody to tell.
 	if err != nil {
 		_ = sendEvent(w, api.SolveEventError, problemFor(err))
