@@ -109,8 +109,9 @@ func TestAnsweringByKeyboard(t *testing.T) {
 	p.keys("xt\ta typo")
 	p.tabTo("correct")
 	p.keys("\r")
-	if result := p.meshd("task", "wait", flow); !strings.Contains(p.meshd("flow", "show", flow, "--json"), "the text") {
-		t.Errorf("the correction was not used: %s", result)
+	p.meshd("task", "wait", flow)
+	if shown := p.meshd("flow", "show", flow, "--json"); !strings.Contains(shown, "the text") {
+		t.Errorf("the correction was not used: %s", shown)
 	}
 	var decision api.Decision
 	p.check(json.Unmarshal([]byte(strings.Trim(p.meshd("feedback", "--json"), "[]")), &decision))
@@ -153,6 +154,7 @@ func TestTenThousandTasks(t *testing.T) {
 	}
 	ids := strings.Fields(p.meshd("task", "add", "--file", p.file("tasks.jsonl", lines.String())))
 	p.signIn()
+	p.sees(".feed", "task.") // the stream is open, so the list will be read only once
 	p.visit("tasks", "1–50 of 10,000", "job-9999")
 	if rows := eval[int](p, "document.querySelectorAll('tbody tr').length"); rows != 50 {
 		t.Errorf("%d rows are in the page", rows)
@@ -160,7 +162,6 @@ func TestTenThousandTasks(t *testing.T) {
 	p.do(chromedp.Click(chromedp.CSS(".pager button:last-child")))
 	p.sees("main", "9,951–10,000", "job-0000")
 
-	p.sees(".link", "Live")
 	p.filter("job-432")
 	p.until("document.querySelectorAll('tbody tr').length === 10")
 	eval[bool](p, "performance.clearResourceTimings(), true")

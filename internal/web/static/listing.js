@@ -20,6 +20,8 @@ class Listing {
   /** @type {Set<string>} */
   #changed = new Set();
   #void = true;
+  /** @type {Promise<Task[]>} */
+  #latest = Promise.resolve([]);
 
   /** @param {string} path */
   constructor(path) {
@@ -31,8 +33,13 @@ class Listing {
     });
   }
 
-  /** Brings the rows up to date, and returns them newest first. */
-  async sync() {
+  /** Brings the rows up to date, and returns them newest first. Calls take turns, or one could undo another. */
+  sync() {
+    const run = () => this.#sync();
+    return (this.#latest = this.#latest.then(run, run));
+  }
+
+  async #sync() {
     const changed = this.#changed;
     const rows = this.#void ? [] : [...this.rows];
     this.#changed = new Set();
