@@ -17,11 +17,11 @@ func TestPendingWritesAreBounded(t *testing.T) {
 	impatient, giveUp := context.WithCancel(t.Context())
 	giveUp()
 	for i := range limits.PendingCommands {
-		if _, err := leader.submit(impatient, "", []byte("write")); err.Error() != errNoLeader.Error() {
+		if _, err := leader.submit(impatient, "", []byte("write"), false); err.Error() != errNoLeader.Error() {
 			t.Fatalf("write %d: %v", i, err)
 		}
 	}
-	_, err := leader.submit(impatient, "", []byte("write"))
+	_, err := leader.submit(impatient, "", []byte("write"), false)
 	if !errors.Is(err, api.CodeUnavailable) || !strings.Contains(err.Error(), "limit of 16384 pending writes") {
 		t.Fatalf("one more: %v", err)
 	}

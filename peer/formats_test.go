@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,6 +41,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
+const storedFlow = "steps: {ship: {needs: ship, risk: {impact: high, reversible: true}, ask: {deadline: 720h}}}"
+
 func writeFixture(t *testing.T, into string) {
 	mesh := testnet.InProcess(t, 1, func(c *peer.Config) { c.Seams.SnapshotEntries = 4 })
 	node := mesh.Nodes[0]
@@ -51,6 +54,7 @@ func writeFixture(t *testing.T, into string) {
 	keep := func(where string) {
 		must(node.Client().Put(t.Context(), where, []byte("\xff"+where), client.WriteOptions{}))
 		must(node.Client().Emit(t.Context(), "kept", []byte(where)))
+		must(node.Client().StartFlow(t.Context(), api.FlowRequest{Key: where, Input: where, File: storedFlow}))
 		check(t, node.Client().ApplyRules(t.Context(), api.Rules{Ranks: []string{where}}))
 	}
 	keep("snapshot")
@@ -61,6 +65,7 @@ func writeFixture(t *testing.T, into string) {
 	})
 	hold("log", "docs")
 	keep("log")
+	testnet.Await(t, "the approvals", func() bool { return len(must(node.Client().Inbox(t.Context(), ""))) == 2 })
 	var saved bytes.Buffer
 	check(t, node.Client().Backup(t.Context(), &saved))
 	node.Kill()
@@ -114,6 +119,30 @@ func wantStoredBoard(t *testing.T, c *client.Client) {
 	}
 }
 
+// wantStoredFlows is for format 3 and later. It takes the flows to their end.
+func wantStoredFlows(t *testing.T, c *client.Client) {
+	t.Helper()
+	ctx, stop := context.WithCancel(t.Context())
+	var worker sync.WaitGroup
+	defer worker.Wait()
+	defer stop()
+	worker.Go(func() {
+		_ = c.Work(ctx, client.WorkerOptions{Caps: []string{"ship"}}, func(a *client.Attempt) ([]byte, error) { return a.Payload, nil })
+	})
+	for _, question := range must(c.Inbox(ctx, "")) {
+		must(c.Answer(ctx, question.ID, api.AnswerRequest{Answer: "approve", By: "test"}))
+	}
+	var got []string
+	for task, err := range c.Flows(ctx) {
+		check(t, err)
+		must(c.WaitTasks(ctx, client.WaitOptions{Wait: time.Minute}, task.ID))
+		got = append(got, must(c.Flow(ctx, task.ID)).Steps["ship"].Result)
+	}
+	if want := []string{"snapshot", "log"}; !slices.Equal(got, want) {
+		t.Fatalf("the flows gave %q, want %q", got, want)
+	}
+}
+
 func fenceOf(ctx context.Context, c *client.Client) api.Fence {
 	lock := must(c.Lock(ctx, "test", "new"))
 	defer func() { _ = lock.Release(ctx) }()
@@ -144,6 +173,10 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 		}
 		if fence := fenceOf(t.Context(), restored); report.LeasesEnded != 2 || fence != report.NextFence || fence < 1<<32 {
 			t.Errorf("%s: restored as %+v, and went on with fence %d", fixture, report, fence)
+		}
+		if filepath.Base(fixture) > "format2" {
+			wantStoredFlows(t, c)
+			wantStoredFlows(t, restored)
 		}
 	}
 }

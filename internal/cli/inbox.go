@@ -118,7 +118,7 @@ func notify(ctx context.Context, argv []string, q api.Question, addrs []string) 
 	if err := printJSON(&input, q); err != nil {
 		return err
 	}
-	notifier := exec.CommandContext(ctx, argv[0], argv[1:]...) //nolint:gosec // the user's own command
+	notifier := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	notifier.Stdin, notifier.Stdout, notifier.Stderr, notifier.WaitDelay = &input, os.Stdout, os.Stderr, time.Second
 	notifier.Env = append(os.Environ(), "MESHD_QUESTION="+string(q.ID), "MESHD_SKILL="+q.Skill, "MESHD_PRIORITY="+string(q.Priority), "MESHD_ADDR="+strings.Join(addrs, ","))
 	return notifier.Run()

@@ -22,6 +22,9 @@ type (
 	patienceKey  struct{}
 )
 
+// smallBodyBytes is what the limit of connections bounds well enough. Renewals stay below it.
+const smallBodyBytes = 4 << 10
+
 func (s *Server) admitConn(ctx context.Context, conn net.Conn) context.Context {
 	ctx = context.WithValue(ctx, connKey{}, conn)
 	if s.conns.Load() >= limits.Connections {
@@ -90,6 +93,13 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 	if err := s.introduce(w.Header(), request.Header, routes); err != nil {
 		writeProblem(w, 0, err)
 		return
+	}
+	if size := min(request.ContentLength, limits.RequestBytes); size > smallBodyBytes {
+		defer s.received.Add(-size)
+		if s.received.Add(size) > max(size, limits.ReceivedBytes) {
+			refuse(0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d MiB of requests at once; try again later, or ask another", limits.ReceivedBytes>>20))
+			return
+		}
 	}
 	request.Header.Set("Content-Type", "application/json") // whatever curl -d calls it
 	if millis, err := strconv.ParseUint(request.Header.Get(api.HeaderPatience), 10, 32); err == nil && millis > 0 {

@@ -54,6 +54,7 @@ type Server struct {
 	http      *http.Server
 	routes    atomic.Pointer[routes] // nil while the node is still joining
 	conns     atomic.Int64
+	received  atomic.Int64    // bytes of the large bodies being served
 	strangers transport.Lobby // connections that have not shown the token
 	tickets   ticketBook
 	stopping  context.Context // ends when calls that are still waiting must give up

@@ -152,6 +152,10 @@ func runBehind(t *testing.T, p plant, workload string, progressBound time.Durati
 	upstream := &http.Transport{MaxIdleConnsPerHost: 32}
 	defer upstream.CloseIdleConnections()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Upgrade") != "" { // so that every call passes the fault
+			http.NotFound(w, r)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		a := p(exchange{r, body, upstream})
 		maps.Copy(w.Header(), a.header)
