@@ -164,17 +164,19 @@ func (p *callPipe) breakOff() {
 }
 
 // errNotPiped is for a call that was not sent.
-var errNotPiped = errors.New("the pipeline is closing")
+var errNotPiped = errors.New("the call goes by HTTP")
 
 // piped is the pipeline's form of one attempt. It returns the reply's JSON.
 func (c *Client) piped(ctx context.Context, pipe *callPipe, target *node, r *request) ([]byte, error) {
-	answer := make(chan pipeline.Frame, 1)
-	call := pipeline.Frame{Op: r.op, Call: pipe.enter(answer), Key: r.key, ID: r.id}
-	if call.Call == 0 {
-		return nil, errNotPiped
-	}
+	answer, call := make(chan pipeline.Frame, 1), pipeline.Frame{Op: r.op, Key: r.key, ID: r.id}
 	if call.Traceparent, _ = ctx.Value(traceparentKey{}).(string); r.body != nil {
 		call.Body = r.body()
+	}
+	if len(call.Body) > pipeline.CallBytes {
+		return nil, errNotPiped
+	}
+	if call.Call = pipe.enter(answer); call.Call == 0 {
+		return nil, errNotPiped
 	}
 	call.Stamp = c.clock.Tick()
 	pipe.conn.Send(&call)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,6 +75,7 @@ type Node struct {
 	raft   *raft.Raft
 	wire   *raftTransport
 	store  *store
+	disk   *liveStore
 	bulky  chan struct{} // the log has grown by snapshotBytes
 
 	leading  atomic.Pointer[leadership] // nil unless this node leads and has caught up
@@ -120,13 +122,17 @@ func (n *Node) startRaft(logger hclog.Logger) error {
 	settings.LocalID, settings.Logger = raft.ServerID(n.id), logger
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaderLease
 	settings.SnapshotThreshold, settings.SnapshotInterval, settings.TrailingLogs = snapshotEntries, snapshotCheck, trailingEntries
-	settings.ShutdownOnRemove, settings.BatchApplyCh = false, true
+	settings.ShutdownOnRemove, settings.BatchApplyCh, settings.MaxAppendEntries = false, true, appendEntries
 	settings.NoSnapshotRestoreOnStart = true // inspect has done it
 	if entries := n.config.Seams.SnapshotEntries; entries > 0 {
 		settings.SnapshotThreshold, settings.TrailingLogs = entries, entries
 	}
 
-	disk := liveStore{n.store, n.config.Seams, n.config.Fail}
+	disk, err := newLiveStore(n.store, n.config.Seams, n.config.Fail, n.needsFollowers)
+	if err != nil {
+		return err
+	}
+	n.disk, n.wire.disk = disk, disk
 	snapshots := liveSnapshots{n.store.snapshots, n.config.Seams, n.config.Logger}
 	logs, err := raft.NewLogCache(cachedEntries, disk)
 	if err != nil {
@@ -148,6 +154,15 @@ func (n *Node) startRaft(logger hclog.Logger) error {
 		return n.standNow()
 	}
 	return nil
+}
+
+// needsFollowers reports whether this node leads, and cannot commit on its own word.
+func (n *Node) needsFollowers() bool {
+	r := n.wire.raft.Load()
+	return r != nil && r.State() == raft.Leader &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool {
+			return s.Suffrage == raft.Voter && s.ID != raft.ServerID(n.id)
+		})
 }
 
 // standNow spares a sole voter the wait for a leader that cannot exist. Raft
@@ -214,7 +229,7 @@ func (n *Node) Close() error {
 	n.cancel()
 	err := n.raft.Shutdown().Error()
 	n.running.Wait()
-	return errors.Join(err, n.store.Close())
+	return errors.Join(err, n.disk.Close())
 }
 
 // await waits for a future, which on its own may never end once Raft shuts down.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"syscall"
 	"time"
@@ -42,10 +43,13 @@ func (n *Node) serveTestimony() {
 
 func (n *Node) refusedBy(ctx context.Context, leader transport.NodeID) bool {
 	conn, err := n.config.Transport.Dial(ctx, leader, transport.KindRaft)
+	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) { // it may have been dying just then
+		conn, err = n.config.Transport.Dial(ctx, leader, transport.KindRaft)
+	}
 	if err == nil {
 		_ = conn.Close()
 	}
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET)
+	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
 func (n *Node) followBrokenStreams() {

@@ -75,13 +75,7 @@ func (n *Node) Forward(ctx context.Context, method string, body []byte) ([]byte,
 
 // callWhile abandons a call when the leader changes: the old one may be frozen.
 func (n *Node) callWhile(ctx, sameLeader context.Context, leader transport.NodeID, method string, body []byte) ([]byte, error) {
-	if leader != n.id {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(sameLeader, cancel)()
-	}
-	return n.lane.Call(ctx, leader, method, body)
+	return n.lane.CallUntil(ctx, sameLeader.Done(), leader, method, body)
 }
 
 // HandleAsLeader answers a forwarded method while this node leads. The handler's

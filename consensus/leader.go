@@ -30,6 +30,7 @@ type leadership struct {
 	began             time.Time
 	beganAt           time.Duration // the same moment in mesh time
 	proposals, urgent chan *proposal
+	crowd             crowd
 }
 
 // proposal is a command waiting for the log or, with no body, a read that waits
@@ -103,7 +104,7 @@ func (n *Node) startLeading() (stop func()) {
 }
 
 // commitProposals is group commit: one entry is in flight at a time, and the
-// next takes whatever has arrived meanwhile, never waiting for more.
+// next takes whatever has arrived meanwhile.
 func (n *Node) commitProposals(l *leadership) {
 	tick := time.NewTimer(0)
 	defer tick.Stop()
@@ -115,9 +116,9 @@ func (n *Node) commitProposals(l *leadership) {
 		}
 		select {
 		case first := <-l.proposals:
-			n.commit(l, l.gather(first))
+			n.commitWithCompany(l, first)
 		case first := <-l.urgent:
-			n.commit(l, l.gather(first))
+			n.commitWithCompany(l, first)
 		case <-tick.C:
 			if !n.commit(l, nil) { // still due: do not spin until Raft says that we no longer lead
 				time.Sleep(time.Millisecond)
@@ -125,18 +126,6 @@ func (n *Node) commitProposals(l *leadership) {
 		case <-l.ctx.Done():
 		}
 	}
-}
-
-func (l *leadership) gather(first *proposal) []*proposal {
-	batch, size := []*proposal{first}, len(first.body)
-	for _, queue := range []chan *proposal{l.urgent, l.proposals} {
-		for len(queue) > 0 && len(batch) < entryCommands && (size < entryBytes || queue == l.urgent) {
-			if next := <-queue; next.ctx.Err() == nil {
-				batch, size = append(batch, next), size+len(next.body)
-			}
-		}
-	}
-	return batch
 }
 
 func (n *Node) commit(l *leadership, batch []*proposal) bool {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -80,52 +79,6 @@ func Refound(dir string, id transport.NodeID, machine Machine, end Position) (er
 
 func soleVoter(id transport.NodeID) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
-}
-
-// liveStore stops the node at the first write that fails: after a failed fsync,
-// nobody knows what the disk holds.
-type liveStore struct {
-	*store
-
-	seams seams.Seams
-	fail  func(error)
-}
-
-func (s liveStore) write(kind seams.Write, write func() error) error {
-	err := s.seams.BeforeWrite(kind)
-	if err == nil {
-		err = write()
-	}
-	if err != nil {
-		s.fail(fmt.Errorf("cannot write %s: %w; the node has stopped, and loses nothing if it is started again once the disk is put right", s.path, err))
-	}
-	return err
-}
-
-func (s liveStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
-
-func (s liveStore) StoreLogs(logs []*raft.Log) error {
-	return s.write(seams.WriteLog, func() error { return s.store.StoreLogs(logs) })
-}
-
-func (s liveStore) DeleteRange(first, last uint64) error {
-	return s.write(seams.WriteLog, func() error { return s.store.DeleteRange(first, last) })
-}
-
-func (s liveStore) Set(key, value []byte) error {
-	return s.write(seams.WriteVote, func() error { return s.store.Set(key, value) })
-}
-
-// SetUint64 ends Raft's main goroutine if it fails, where an error would make
-// Raft panic. NewRaft, on our goroutine, only sets the term to what it was.
-func (s liveStore) SetUint64(key []byte, value uint64) error {
-	if stored, err := s.GetUint64(key); stored == value && (err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound)) {
-		return nil
-	}
-	if s.write(seams.WriteVote, func() error { return s.store.SetUint64(key, value) }) != nil {
-		runtime.Goexit()
-	}
-	return nil
 }
 
 // liveSnapshots reports snapshots that fail. The log still has everything, so the

@@ -13,7 +13,12 @@ import (
 	"meshd/internal/transport"
 )
 
-const raftCallTime = 3 * time.Second
+const (
+	raftCallTime  = 3 * time.Second
+	appendEntries = 64 // in one call
+	// replicaRest is the most that a write is delayed when the quickest replica fails.
+	replicaRest = 10 * time.Millisecond
+)
 
 // raftTransport runs Raft over the node's transport. A Raft address is a node ID.
 type raftTransport struct {
@@ -21,6 +26,7 @@ type raftTransport struct {
 
 	ctx  context.Context
 	raft atomic.Pointer[raft.Raft]
+	disk *liveStore
 
 	calls    chan raft.RPC
 	broken   <-chan struct{} // a stream from another node has ended
@@ -76,10 +82,31 @@ func (w *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddres
 	backoff := pause.Backoff{First: 10 * time.Millisecond, Longest: heartbeatTimeout / 2}
 	for {
 		err := w.NetworkTransport.AppendEntries(id, target, args, reply)
+		if err == nil && len(args.Entries) > 0 {
+			return w.afterAppend(args.Entries)
+		}
 		if err == nil || backoff.Wait(w.ctx, nil) != nil || !w.stillReplicating(id, args.Term) {
 			return err
 		}
 	}
+}
+
+// afterAppend holds back a replica's answer until this node's own copy, which Raft counts
+// already, is on disk. A replica that the commit did not need then rests, and so takes
+// the next few entries in one write.
+func (w *raftTransport) afterAppend(entries []*raft.Log) error {
+	if err := w.disk.settled(); err != nil {
+		return err
+	}
+	r, size := w.raft.Load(), 0
+	for _, entry := range entries {
+		size += len(entry.Data)
+	}
+	catchingUp := len(entries) >= appendEntries/2 || size >= entryBytes/4
+	if r != nil && !catchingUp && r.CommitIndex() >= entries[len(entries)-1].Index {
+		time.Sleep(replicaRest)
+	}
+	return nil
 }
 
 func (w *raftTransport) stillReplicating(id raft.ServerID, term uint64) bool {

@@ -29,7 +29,11 @@ echo "== the Go program of docs/install.md"
 mkdir app
 awk '/^```go/ {on = 1; next} /^```/ {on = 0} on' meshd/docs/install.md >app/main.go
 export MESHD_SECRET=a-secret-for-this-check
-bin/meshd run --listen 127.0.0.1:0 --data data 2>log &
+bin/meshd run --listen 127.0.0.1:0 --data data >log &
 node=$!
 (cd app && go mod init app && go mod edit -replace meshd=../meshd && go mod tidy && go build) 2>app.log || { cat app.log; exit 1; }
+until grep -q 'is up at' log; do
+	kill -0 "$node"
+	sleep 0.1
+done
 MESHD_ADDR=$(sed -n 's/.* is up at \([^,]*\),.*/\1/p' log) app/app | grep 'fence 1'

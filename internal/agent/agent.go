@@ -140,7 +140,7 @@ const reasonNote = "reason"
 // ClaimForEdit claims one file at once, for the agent or one of its subagents. A reason
 // that the agent itself has given goes before this one.
 func (id Identity) ClaimForEdit(ctx context.Context, c *client.Client, name, reason, subagent string) error {
-	reason = cmp.Or(id.record().Note(reasonNote, name), fmt.Sprintf("%.250s", reason))
+	reason = cmp.Or(id.Record().Note(reasonNote, name), fmt.Sprintf("%.250s", reason))
 	_, err := id.claim(ctx, c, []string{name}, reason, 0)
 	if busy, _ := errors.AsType[*api.Error](err); busy != nil && len(busy.Blockers) > 0 &&
 		!slices.ContainsFunc(busy.Blockers, func(b api.Blocker) bool { return !id.Holds(b.Lease) }) {
@@ -152,7 +152,8 @@ func (id Identity) ClaimForEdit(ctx context.Context, c *client.Client, name, rea
 	return id.ClaimAmongSiblings(ctx, c, subagent, []string{name}, reason, 0)
 }
 
-func (id Identity) record() Record {
+// Record is that of the agent's process, if it has one.
+func (id Identity) Record() Record {
 	if process, running := procid.Find(id.PID); running {
 		return recordOf(process)
 	}
@@ -162,7 +163,7 @@ func (id Identity) record() Record {
 // Claim claims names until the agent's process ends, or it has been idle for limits.ClaimTTL.
 func (id Identity) Claim(ctx context.Context, c *client.Client, names []string, reason string, wait time.Duration) (api.Fence, error) {
 	fence, err := id.claim(ctx, c, names, reason, wait)
-	if record := id.record(); err == nil && reason != "" {
+	if record := id.Record(); err == nil && reason != "" {
 		for _, name := range names {
 			record.Keep(reasonNote, name, reason)
 		}

@@ -53,7 +53,7 @@ func newInitCommand(g *globals) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "take back what init added")
-	cmd.Flags().StringVar(&id, "project", "", "the project's `name` (default: the repository's first commit, else its folder's name)")
+	cmd.Flags().StringVar(&id, "project", "", "the project's `name` (default: the repository's first commit, else one made from its folder's)")
 	return cmd
 }
 
@@ -75,6 +75,9 @@ func printChanges(out io.Writer, changes []setup.Change) {
 	}
 	for _, worktree := range slices.Sorted(maps.Keys(toCommit)) {
 		fmt.Fprintf(out, "\nCommit these in %s:\n  %s\n", plain(worktree), plain(strings.Join(toCommit[worktree], " ")))
+	}
+	if len(toCommit) > 1 {
+		fmt.Fprintln(out, "\nThe copies are the same, so they merge cleanly; git refuses to merge over one that is not committed.")
 	}
 }
 

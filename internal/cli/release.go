@@ -11,6 +11,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/glob"
+	"meshd/internal/hook"
 	"meshd/internal/project"
 )
 
@@ -51,6 +52,9 @@ func newReleaseCommand(g *globals) *cobra.Command {
 				request.Owner = cmp.Or(request.Owner, processOwner(os.Getpid()))
 			}
 			freed, err := c.Unclaim(cmd.Context(), request)
+			if err == nil && id.PID != 0 && !request.Force {
+				err = hook.ReleaseAmongSiblings(cmd.Context(), c, id, freed)
+			}
 			if err != nil {
 				return err
 			}

@@ -11,10 +11,11 @@ import (
 
 // Marshal encodes value.
 func Marshal[T any](value T) ([]byte, error) {
-	var out bytes.Buffer
+	const usualBytes = 96
+	out := bytes.NewBuffer(make([]byte, 0, usualBytes))
 	encoder := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(&out)
+	encoder.Reset(out)
 	encoder.UseCompactInts(true)
 	err := encoder.Encode(value)
 	return out.Bytes(), err

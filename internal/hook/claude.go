@@ -97,9 +97,9 @@ func (call claudeCall) tidy(ctx context.Context, c *client.Client, id agent.Iden
 	switch {
 	case err != nil:
 		return err
-	case call.Event == "SessionEnd":
+	case call.Event == "SessionEnd" && !agent.FromEnvironment().Known(): // else other sessions may share its claims
 		return held.release(ctx, func(string) bool { return true })
-	case call.Event == "Stop":
+	case call.Event != "SubagentStop":
 		return held.releaseClean(ctx, roots, func(string) bool { return true })
 	}
 	sub := id.Subagent(call.Subagent)

@@ -131,6 +131,6 @@ func AfterCommit(ctx context.Context, mesh Mesh) error {
 		if err != nil {
 			return err
 		}
-		return held.releaseClean(ctx, commit.roots, func(name string) bool { return commit.paths[name] != "" })
+		return held.releaseClean(ctx, slices.Concat(commit.roots, id.Record().Notes(rootNote)), func(name string) bool { return commit.paths[name] != "" })
 	})
 }

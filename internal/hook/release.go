@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshd/api"
 	"meshd/client"
 	"meshd/internal/agent"
 	"meshd/internal/glob"
@@ -59,6 +60,18 @@ func (h claims) release(ctx context.Context, wanted func(name string) bool) erro
 		}
 	}
 	return nil
+}
+
+// ReleaseAmongSiblings lets an agent's subagents off the files that the agent has given back.
+func ReleaseAmongSiblings(ctx context.Context, c *client.Client, id agent.Identity, freed []api.Lock) error {
+	held, err := claimsOf(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	held.names = nil
+	return held.release(ctx, func(name string) bool {
+		return slices.ContainsFunc(freed, func(lock api.Lock) bool { return slices.Contains(lock.Names, name) })
+	})
 }
 
 // releaseClean keeps whatever has an uncommitted change, or lies outside the checkouts.

@@ -22,6 +22,9 @@ const (
 	Protocol = "meshd-pipeline/1"
 )
 
+// CallBytes bounds a call's body, so that no renewal waits behind bulk.
+const CallBytes = 16 << 10
+
 // Op says what a frame is. The values are on the wire.
 type Op uint8
 

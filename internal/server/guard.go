@@ -107,7 +107,9 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		request = request.WithContext(context.WithValue(request.Context(), patienceKey{}, patience))
 	}
 	request = withTrace(request, w.Header())
-	routes.mux.ServeHTTP(&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}, request)
+	if w = (&stampingWriter{ResponseWriter: w, clock: s.transport.Clock()}); !routes.shortcut(w, request) {
+		routes.mux.ServeHTTP(w, request)
+	}
 }
 
 func bearerOf(request *http.Request) string {

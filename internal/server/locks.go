@@ -27,10 +27,7 @@ func (r *routes) registerLocks() {
 			id, err := r.Store.NewLease(ctx, in.requestID(), in.Body)
 			return api.LeaseReply{ID: id}, err
 		})
-	route(r, operation("renew-lease", http.MethodPost, "/v1/leases/{id}/renew", "Renew a lease; takes effect every time, whatever its key"),
-		func(ctx context.Context, in *leaseInput) (api.RenewReply, error) {
-			return r.Store.Renew(ctx, in.ID)
-		})
+	route(r, operation("renew-lease", http.MethodPost, "/v1/leases/{id}/renew", "Renew a lease; takes effect every time, whatever its key"), r.renew)
 	route(r, operation("end-lease", http.MethodDelete, "/v1/leases/{id}", "End a lease and free its locks"),
 		func(ctx context.Context, in *leaseInput) (api.Empty, error) {
 			return api.Empty{}, r.Store.EndLease(ctx, in.requestID(), in.ID)
@@ -40,10 +37,7 @@ func (r *routes) registerLocks() {
 	route(r, operation("list-waits", http.MethodGet, "/v1/locks/waits", "List the queued requests, and whom each waits for"),
 		func(ctx context.Context, _ *struct{}) ([]api.Wait, error) { return r.Store.Waits(ctx) })
 	waitingRoute(r, operation("acquire", http.MethodPost, "/v1/locks/acquire", "Ask for a lock; the same key re-attaches to the request"), r.acquire)
-	route(r, operation("release", http.MethodPost, "/v1/locks/release", "Give a lock back"),
-		func(ctx context.Context, in *write[api.ReleaseRequest]) (api.Empty, error) {
-			return api.Empty{}, r.Store.Release(ctx, in.requestID(), in.Body)
-		})
+	route(r, operation("release", http.MethodPost, "/v1/locks/release", "Give a lock back"), r.release)
 	route(r, operation("cancel-acquire", http.MethodPost, "/v1/locks/cancel", "Take back an acquire, whether it waits or has been granted"),
 		func(ctx context.Context, in *write[api.CancelRequest]) (api.Empty, error) {
 			if in.Body.Key == "" {
@@ -51,6 +45,14 @@ func (r *routes) registerLocks() {
 			}
 			return api.Empty{}, r.Store.Cancel(ctx, state.RequestIDFor(in.Body.Key))
 		})
+}
+
+func (r *routes) release(ctx context.Context, in *write[api.ReleaseRequest]) (api.Empty, error) {
+	return api.Empty{}, r.Store.Release(ctx, in.requestID(), in.Body)
+}
+
+func (r *routes) renew(ctx context.Context, in *leaseInput) (api.RenewReply, error) {
+	return r.Store.Renew(ctx, in.ID)
 }
 
 func (r *routes) acquire(ctx context.Context, in *write[api.AcquireRequest]) (api.AcquireReply, error) {

@@ -22,13 +22,14 @@ type pipedCall struct {
 	answer    func(context.Context, *pipeline.Frame) ([]byte, error)
 }
 
-func piped[Body, Reply any](operation string, handle func(ctx context.Context, in *write[Body], id string) (Reply, error)) pipedCall {
+// piped gives a route's handler the input that read makes of a frame.
+func piped[Input, Reply any](operation string, read func(*pipeline.Frame, *Input) error, handle func(context.Context, *Input) (Reply, error)) pipedCall {
 	return pipedCall{operation, func(ctx context.Context, call *pipeline.Frame) ([]byte, error) {
-		in := write[Body]{Write: Write{call.Key}}
-		if len(call.Body) > limits.RequestBytes || len(call.Body) > 0 && json.Unmarshal(call.Body, &in.Body) != nil {
-			return nil, api.Errorf(api.CodeInvalid, "the body is not the JSON of %s, within the limit of %d MiB", operation, limits.RequestBytes>>20)
+		var in Input
+		if len(call.Body) > pipeline.CallBytes || read(call, &in) != nil {
+			return nil, api.Errorf(api.CodeInvalid, "the body is not the JSON of %s, within a pipeline's limit of %d bytes", operation, pipeline.CallBytes)
 		}
-		reply, err := handle(ctx, &in, call.ID)
+		reply, err := handle(ctx, &in)
 		if err != nil {
 			return nil, err
 		}
@@ -36,32 +37,28 @@ func piped[Body, Reply any](operation string, handle func(ctx context.Context, i
 	}}
 }
 
-// patiently is route's bound on looking for a quorum.
-func patiently[Body, Reply any](handle func(context.Context, *write[Body], string) (Reply, error)) func(context.Context, *write[Body], string) (Reply, error) {
-	return func(ctx context.Context, in *write[Body], id string) (Reply, error) {
-		ctx, cancel := context.WithTimeout(ctx, patienceOf(ctx))
-		defer cancel()
-		return handle(ctx, in, id)
-	}
+func readWrite[Body any](call *pipeline.Frame, in *write[Body]) error {
+	in.Key = call.Key
+	return json.Unmarshal(call.Body, &in.Body)
+}
+
+func readTaskWrite[Body any](call *pipeline.Frame, in *taskWrite[Body]) error {
+	in.Key, in.ID = call.Key, api.TaskID(call.ID)
+	return json.Unmarshal(call.Body, &in.Body)
+}
+
+func readLease(call *pipeline.Frame, in *leaseInput) error {
+	in.ID = api.LeaseID(call.ID)
+	return nil
 }
 
 func (r *routes) registerPipeline(c *clock.Clock) {
 	calls := map[pipeline.Op]pipedCall{
-		pipeline.Acquire: piped("acquire", func(ctx context.Context, in *write[api.AcquireRequest], _ string) (api.AcquireReply, error) {
-			return r.acquire(ctx, in)
-		}),
-		pipeline.Release: piped("release", patiently(func(ctx context.Context, in *write[api.ReleaseRequest], _ string) (api.Empty, error) {
-			return api.Empty{}, r.Store.Release(ctx, in.requestID(), in.Body)
-		})),
-		pipeline.Renew: piped("renew-lease", patiently(func(ctx context.Context, _ *write[api.Empty], id string) (api.RenewReply, error) {
-			return r.Store.Renew(ctx, api.LeaseID(id))
-		})),
-		pipeline.Take: piped("take-tasks", func(ctx context.Context, in *write[api.TakeRequest], _ string) (api.TakeReply, error) {
-			return r.Store.Take(ctx, in.Body, patienceOf(ctx))
-		}),
-		pipeline.Finish: piped("finish-task", patiently(func(ctx context.Context, in *write[api.FinishRequest], id string) (api.Empty, error) {
-			return api.Empty{}, r.Store.Finish(ctx, in.requestID(), api.TaskID(id), in.Body)
-		})),
+		pipeline.Acquire: piped("acquire", readWrite, r.acquire),
+		pipeline.Release: piped("release", readWrite, patiently(r.release)),
+		pipeline.Renew:   piped("renew-lease", readLease, patiently(r.renew)),
+		pipeline.Take:    piped("take-tasks", readWrite, r.take),
+		pipeline.Finish:  piped("finish-task", readTaskWrite, patiently(r.finish)),
 	}
 	r.mux.HandleFunc("GET "+pipeline.Path, func(w http.ResponseWriter, request *http.Request) {
 		if !strings.EqualFold(request.Header.Get("Upgrade"), pipeline.Protocol) {
@@ -166,6 +163,11 @@ func (s *pipeSession) answer(ctx context.Context, call *pipeline.Frame) {
 	if call.Traceparent != "" {
 		ctx = state.WithTrace(ctx, tasks.ParseTraceparent(call.Traceparent))
 	}
+	defer func() { // as net/http does for a route
+		if fault := recover(); fault != nil {
+			s.reply(call, nil, api.Errorf(api.CodeFailed, "the node could not answer: %v", fault))
+		}
+	}()
 	began := time.Now()
 	body, err := kind.answer(ctx, call)
 	s.Metrics.Answered(kind.operation, began, err)

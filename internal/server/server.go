@@ -158,11 +158,15 @@ func (w Write) requestID() state.RequestID { return state.RequestIDFor(w.Key) }
 
 // route registers an operation that looks for a quorum no longer than its caller's patience.
 func route[Input, Body any](r *routes, operation huma.Operation, handle func(context.Context, *Input) (Body, error)) {
-	waitingRoute(r, operation, func(ctx context.Context, input *Input) (Body, error) {
+	waitingRoute(r, operation, patiently(handle))
+}
+
+func patiently[Input, Body any](handle func(context.Context, *Input) (Body, error)) func(context.Context, *Input) (Body, error) {
+	return func(ctx context.Context, input *Input) (Body, error) {
 		ctx, cancel := context.WithTimeout(ctx, patienceOf(ctx))
 		defer cancel()
 		return handle(ctx, input)
-	})
+	}
 }
 
 // waitingRoute registers an operation that keeps its own time.

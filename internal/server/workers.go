@@ -23,14 +23,8 @@ func (r *routes) registerWorkers() {
 	next := operation("next-task", http.MethodPost, "/v1/tasks/next", "Wait for one attempt; the same key gives the same one")
 	next.Responses = map[string]*huma.Response{"204": {Description: "The wait ran out"}}
 	register(r, next, r.next)
-	waitingRoute(r, operation("take-tasks", http.MethodPost, "/v1/tasks/take", "Wait for all attempts to start or to stop"),
-		func(ctx context.Context, in *write[api.TakeRequest]) (api.TakeReply, error) {
-			return r.Store.Take(ctx, in.Body, patienceOf(ctx))
-		})
-	route(r, operation("finish-task", http.MethodPost, "/v1/tasks/{id}/finish", "End an attempt"),
-		func(ctx context.Context, in *taskWrite[api.FinishRequest]) (api.Empty, error) {
-			return api.Empty{}, r.Store.Finish(ctx, in.requestID(), in.ID, in.Body)
-		})
+	waitingRoute(r, operation("take-tasks", http.MethodPost, "/v1/tasks/take", "Wait for all attempts to start or to stop"), r.take)
+	route(r, operation("finish-task", http.MethodPost, "/v1/tasks/{id}/finish", "End an attempt"), r.finish)
 	route(r, operation("checkpoint-task", http.MethodPost, "/v1/tasks/{id}/checkpoint", "Save what the next attempt starts from"),
 		func(ctx context.Context, in *taskWrite[api.CheckpointRequest]) (api.Empty, error) {
 			return api.Empty{}, r.Store.Checkpoint(ctx, in.requestID(), in.ID, in.Body)
@@ -39,6 +33,14 @@ func (r *routes) registerWorkers() {
 		func(ctx context.Context, in *taskWrite[api.SpendRequest]) (api.SpendReply, error) {
 			return r.Store.Spend(ctx, in.requestID(), in.ID, in.Body)
 		})
+}
+
+func (r *routes) take(ctx context.Context, in *write[api.TakeRequest]) (api.TakeReply, error) {
+	return r.Store.Take(ctx, in.Body, patienceOf(ctx))
+}
+
+func (r *routes) finish(ctx context.Context, in *taskWrite[api.FinishRequest]) (api.Empty, error) {
+	return api.Empty{}, r.Store.Finish(ctx, in.requestID(), in.ID, in.Body)
 }
 
 type nextReply struct {

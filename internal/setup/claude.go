@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"bytes"
 	"encoding/json"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,9 @@ func (p *plan) mcp(root string) error {
 		servers, err := get[object](*top, "mcpServers")
 		if present := slices.ContainsFunc(servers, func(m member) bool { return m.key == "meshd" }); err != nil || present != p.undo {
 			return false, err
+		}
+		if theirs, _ := get[json.RawMessage](servers, "meshd"); p.undo && !bytes.Equal(encode(theirs), encode(json.RawMessage(mcpServer))) {
+			return false, nil // somebody has written or changed it
 		}
 		if servers.put("meshd", nil); !p.undo {
 			servers.put("meshd", json.RawMessage(mcpServer))

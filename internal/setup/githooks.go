@@ -13,9 +13,10 @@ import (
 
 const (
 	shebang = "#!/bin/sh\n"
-	// movedSuffix is for a hook that lines of shell cannot be put into.
+	// A hook that lines of shell cannot be put into moves to a folder beside its own, where
+	// it keeps its name, and a relative link its target.
 	movedSuffix = ".before-meshd"
-	callMoved   = `[ ! -x "$0` + movedSuffix + `" ] || exec "$0` + movedSuffix + `" "$@"` + "\n"
+	callMoved   = `moved=${0%/*}` + movedSuffix + `/${0##*/}; [ ! -x "$moved" ] || exec "$moved" "$@"` + "\n"
 	blockStart  = "# meshd: begin (`meshd init --undo` takes this out)\n"
 	blockEnd    = "# meshd: end\n"
 )
@@ -53,13 +54,17 @@ func (p *plan) gitHook(path, line string) error {
 		first := shellLine(old) // ours goes first, since theirs may end in exec or exit
 		p.write(path, old, slices.Concat(first, block, old[len(first):]), 0o755)
 	default:
-		if _, err := os.Lstat(path + movedSuffix); err == nil {
-			return errors.New(path + movedSuffix + " is in the way of moving the hook that is there; remove one of the two")
+		if _, err := os.Lstat(moved(path)); err == nil {
+			return errors.New(moved(path) + " is in the way of moving the hook that is there; remove one of the two")
 		}
-		p.edits = append(p.edits, edit{path: path, moveTo: path + movedSuffix})
+		p.edits = append(p.edits, edit{path: path, moveTo: moved(path)})
 		p.write(path, nil, slices.Concat([]byte(shebang), block, []byte(callMoved)), 0o755)
 	}
 	return nil
+}
+
+func moved(path string) string {
+	return filepath.Join(filepath.Dir(path)+movedSuffix, filepath.Base(path))
 }
 
 // shellLine returns a script's first line if that names a POSIX shell.
@@ -73,8 +78,8 @@ func (p *plan) takeOut(path string, old, rest []byte) {
 		p.write(path, old, nil, 0)
 	case shebang + callMoved:
 		p.write(path, old, nil, 0)
-		if _, err := os.Lstat(path + movedSuffix); err == nil {
-			p.edits = append(p.edits, edit{path: path + movedSuffix, moveTo: path})
+		if _, err := os.Lstat(moved(path)); err == nil {
+			p.edits = append(p.edits, edit{path: moved(path), moveTo: path})
 		}
 	default:
 		p.write(path, old, rest, 0o755)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 
@@ -105,12 +106,17 @@ func (p *plan) editJSON(path string, change func(*object) (changed bool, err err
 	switch changed, err := change(&top); {
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
-	case changed && len(top) == 0:
+	case changed && len(top) == 0 && !isLink(path):
 		p.write(path, old, nil, 0)
 	case changed:
 		p.write(path, old, formatLike(text, encode(top)), 0o644)
 	}
 	return nil
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func formatLike(model, compact []byte) []byte {

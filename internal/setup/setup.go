@@ -4,6 +4,7 @@ package setup
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -81,7 +82,7 @@ func (p *plan) configText(top, id string) ([]byte, error) {
 	if id == "" {
 		var err error
 		if id, err = project.Identify(top); err != nil { // no commit yet, or a shallow clone
-			id = strings.ReplaceAll(filepath.Base(project.Worktrees(top)[0]), "*", "_")
+			id = strings.ReplaceAll(filepath.Base(project.Worktrees(top)[0]), "*", "_") + "-" + strings.ToLower(rand.Text()[:6])
 		}
 	}
 	if !project.ValidID(id) {
@@ -136,7 +137,11 @@ func (p *plan) apply(worktrees []string) (changes []Change, err error) {
 
 func (e edit) apply() (action string, err error) {
 	if e.moveTo != "" {
-		return "moved", os.Rename(e.path, e.moveTo)
+		err = errors.Join(os.MkdirAll(filepath.Dir(e.moveTo), 0o750), os.Rename(e.path, e.moveTo))
+		if dir := filepath.Dir(e.path); strings.HasSuffix(dir, movedSuffix) {
+			_ = os.Remove(dir) // only if that has left it empty
+		}
+		return "moved", err
 	}
 	target, missing := filepath.EvalSymlinks(e.path) // settings may be a link into somebody's dotfiles
 	switch {

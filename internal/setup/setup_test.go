@@ -99,7 +99,7 @@ func TestInitMergesIsIdempotentAndIsUndone(t *testing.T) {
 		"bare": {func(repo) {}, map[string]string{"shop/.git/hooks/pre-commit": "meshd hook git", "shop/.mcp.json": `"mcp"`}},
 		"settings": {func(r repo) {
 			r.write(".claude/settings.json", strings.ReplaceAll(theirSettings, "\n", "\r\n"), 0o600)
-			r.write(".mcp.json", "{\n\t\"mcpServers\": {\n\t\t\"db\": {}\n\t}\n}\n", 0o600)
+			r.write(".mcp.json", "{\n\t\"mcpServers\": {\n\t\t\"meshd\": {},\n\t\t\"db\": {}\n\t}\n}\n", 0o600)
 			r.write(".meshd.yaml", "project: mine\n", 0o600)
 		}, map[string]string{"shop/.claude/settings.json": "meshd hook claude", "shop/.mcp.json": `"db"`, "shop/.meshd.yaml": "mine"}},
 		"shell hook": {func(r repo) { r.write(".git/hooks/pre-commit", "#!/usr/bin/env bash\nexec lint\n", 0o700) },
@@ -107,7 +107,7 @@ func TestInitMergesIsIdempotentAndIsUndone(t *testing.T) {
 		"other hooks": {func(r repo) {
 			r.write(".git/hooks/pre-commit", "#!/usr/bin/python3\nlint()\n", 0o700)
 			r.write(".git/hooks/post-commit", "#!/bin/sh\nswitched off\n", 0o600)
-		}, map[string]string{"shop/.git/hooks/pre-commit.before-meshd": "lint()", "shop/.git/hooks/post-commit.before-meshd": "-rw------- "}},
+		}, map[string]string{"shop/.git/hooks.before-meshd/pre-commit": "lint()", "shop/.git/hooks.before-meshd/post-commit": "-rw------- "}},
 		"worktrees": {func(r repo) {
 			r.git("config", "core.hooksPath", "hooks")
 			r.git("worktree", "add", "../other")

@@ -1,11 +1,16 @@
 package state
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"hash/fnv"
+	"reflect"
 	"time"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"meshd/api"
 	"meshd/dmutex"
@@ -101,7 +106,24 @@ type outcome struct {
 	Outdated bool `msgpack:"x,omitempty"`
 }
 
-func (o outcome) encode() []byte { return codec.MustMarshal(o) }
+var encodedSuccess = []byte{msgpcode.FixedMapLow}
+
+func (o outcome) encode() []byte {
+	if reflect.ValueOf(&o).Elem().IsZero() {
+		return encodedSuccess
+	}
+	return codec.MustMarshal(o)
+}
+
+// encodeGrant is the outcome with a Fence, and Over. Every replica makes two for each lock, so it is spelt out.
+func encodeGrant(fence api.Fence, over bool) []byte {
+	encoded := append(make([]byte, 0, 16), msgpcode.FixedMapLow|1, msgpcode.FixedStrLow|1, 'f', msgpcode.Uint64)
+	if encoded = binary.BigEndian.AppendUint64(encoded, uint64(fence)); over {
+		encoded[0]++
+		encoded = append(encoded, msgpcode.FixedStrLow|1, 'o', msgpcode.True)
+	}
+	return encoded
+}
 
 func failure(err error) outcome { return outcome{Err: asProblem(err)} }
 
@@ -116,7 +138,7 @@ func asProblem(err error) *api.Error {
 }
 
 func decodeOutcome(result []byte, err error) (o outcome, _ error) {
-	if err == nil {
+	if err == nil && !bytes.Equal(result, encodedSuccess) {
 		err = codec.Unmarshal(result, &o)
 	}
 	if err == nil && o.Err != nil {

@@ -78,8 +78,10 @@ func (m *Machine) acquire(id RequestID, c *acquire) []byte {
 
 // verdict is where an acquire stands now.
 func (m *Machine) verdict(id RequestID) []byte {
-	if request := m.locks.Find(id); request != nil {
-		return outcome{Fence: request.Fence, Queued: !request.Held()}.encode()
+	if request := m.locks.Find(id); request != nil && request.Held() {
+		return encodeGrant(request.Fence, false)
+	} else if request != nil {
+		return outcome{Queued: true}.encode()
 	}
 	if earlier, known := m.memory.recall(id, anyRequest); known {
 		return earlier
@@ -146,12 +148,12 @@ func (m *Machine) noteVerdict(change dmutex.Change) {
 		return
 	}
 	if change.Cause != dmutex.Granted && m.locks.Find(request.ID) == nil {
-		final := outcome{Err: change.Err}
-		if request.Held() {
-			// A claim that another has taken over is not over for its caller.
-			final = outcome{Fence: request.Fence, Over: change.Cause != dmutex.Superseded}
+		// A claim that another has taken over is not over for its caller.
+		final := encodeGrant(request.Fence, change.Cause != dmutex.Superseded)
+		if !request.Held() {
+			final = outcome{Err: change.Err}.encode()
 		}
-		m.memory.remember(request.ID, wantFingerprint(request.Want), m.now.Elapsed, final.encode())
+		m.memory.remember(request.ID, wantFingerprint(request.Want), m.now.Elapsed, final)
 	}
 	m.requestWatch.wake(request.ID)
 }

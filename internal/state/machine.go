@@ -35,9 +35,10 @@ type Machine struct {
 	memberWatch      chan struct{}
 	homes, flowHomes homes
 
-	audits []audit
-	origin transport.NodeID // of the command being applied
-	trace  tasks.Trace      // likewise
+	decoded []command // only Apply touches it, which is never called twice at once
+	audits  []audit
+	origin  transport.NodeID // of the command being applied
+	trace   tasks.Trace      // likewise
 }
 
 // replicated is everything that is the same on every replica.
@@ -70,7 +71,9 @@ func NewMachine() *Machine {
 
 // Apply carries out an entry's commands in order.
 func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
-	commands := make([]command, len(entry.Commands))
+	commands := slices.Grow(m.decoded[:0], len(entry.Commands))[:len(entry.Commands)]
+	m.decoded = commands
+	defer clear(commands)
 	for i, encoded := range entry.Commands {
 		if err := codec.Unmarshal(encoded.Body, &commands[i]); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"time"
 
 	"meshd/api"
@@ -31,8 +32,16 @@ func newMemory() *memory { return &memory{position: map[RequestID]uint64{}} }
 
 func (m *memory) remember(id RequestID, content fingerprint, now time.Duration, outcome []byte) {
 	m.position[id] = m.forgotten + uint64(len(m.records))
-	m.records = append(m.records, record{id, content, now, outcome})
+	m.records = append(m.records, record{id, content, now, trimmed(outcome)})
 	m.bytes += len(outcome)
+}
+
+// trimmed drops the room that an encoder left over, which a million records would keep.
+func trimmed(outcome []byte) []byte {
+	if cap(outcome)-len(outcome) < 8 {
+		return outcome
+	}
+	return bytes.Clone(outcome)
 }
 
 // recall returns the answer to a request that has been seen before.

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"time"
 
 	"meshd/api"
@@ -113,7 +114,8 @@ func (s *Store) Release(ctx context.Context, id RequestID, request api.ReleaseRe
 	if err := checkLease(request.Lease); err != nil {
 		return err
 	}
-	_, err := s.proposeOnce(ctx, id, command{Release: &release{Lease: request.Lease, Fence: request.Fence}})
+	content := fingerprintOf([]byte("release"), []byte(request.Lease), binary.BigEndian.AppendUint64(nil, uint64(request.Fence)))
+	_, err := s.propose(ctx, command{Request: id, Fingerprint: content, Release: &release{Lease: request.Lease, Fence: request.Fence}})
 	return err
 }
 

@@ -67,7 +67,7 @@ func (l *calleeLink) answer(ctx context.Context, call envelope) {
 		failure.Message = err.Error()
 		reply.form, reply.body = formError, codec.MustMarshal(failure)
 	}
-	_ = l.enqueue(ctx, reply)
+	_ = l.enqueue(ctx, nil, reply)
 }
 
 func (l *calleeLink) finish(number uint64) {

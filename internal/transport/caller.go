@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -25,7 +26,7 @@ func newCallerLink(c *conn) *callerLink {
 	return &callerLink{link: newLink(c), pending: map[uint64]chan envelope{}}
 }
 
-func (l *callerLink) call(ctx context.Context, method string, body []byte) ([]byte, error) {
+func (l *callerLink) call(ctx context.Context, abandon <-chan struct{}, method string, body []byte) ([]byte, error) {
 	answer := make(chan envelope, 1)
 	l.mu.Lock()
 	l.lastCall++
@@ -34,7 +35,7 @@ func (l *callerLink) call(ctx context.Context, method string, body []byte) ([]by
 	l.mu.Unlock()
 	l.awaitingSign.Store(true)
 
-	if err := l.enqueue(ctx, envelope{form: formCall, call: number, method: method, body: body}); err != nil {
+	if err := l.enqueue(ctx, abandon, envelope{form: formCall, call: number, method: method, body: body}); err != nil {
 		l.take(number)
 		return nil, err
 	}
@@ -47,10 +48,11 @@ func (l *callerLink) call(ctx context.Context, method string, body []byte) ([]by
 		}
 		return nil, errLinkBroken
 	case <-ctx.Done():
-		l.take(number)
-		l.conn.t.spawn(func() { _ = l.enqueue(l.ctx, envelope{form: formCancel, call: number}) })
-		return nil, ctx.Err()
+	case <-abandon:
 	}
+	l.take(number)
+	l.conn.t.spawn(func() { _ = l.enqueue(l.ctx, nil, envelope{form: formCancel, call: number}) })
+	return nil, cmp.Or(ctx.Err(), context.Canceled)
 }
 
 func (e envelope) outcome() ([]byte, error) {

@@ -59,14 +59,19 @@ func (l *Lane) Listen(method string, listener func(from NodeID, body []byte)) {
 // Call asks a node and waits for its answer. After an error that is not an
 // *api.Error, the node may or may not have acted.
 func (l *Lane) Call(ctx context.Context, to NodeID, method string, body []byte) ([]byte, error) {
+	return l.CallUntil(ctx, nil, to, method, body)
+}
+
+// CallUntil is Call, but also gives another node up when abandon is closed.
+func (l *Lane) CallUntil(ctx context.Context, abandon <-chan struct{}, to NodeID, method string, body []byte) ([]byte, error) {
 	if to == l.t.id {
 		return l.handle(ctx, to, method, body)
 	}
-	link, err := l.linkFor(ctx, to, body)
+	link, err := l.linkFor(ctx, abandon, to, body)
 	if err != nil {
 		return nil, err
 	}
-	return link.call(ctx, method, body)
+	return link.call(ctx, abandon, method, body)
 }
 
 // Send queues a one-way message, which is lost if the link then breaks. The
@@ -76,12 +81,12 @@ func (l *Lane) Send(ctx context.Context, to NodeID, method string, body []byte) 
 		l.deliver(to, method, body)
 		return nil
 	}
-	link, err := l.linkFor(ctx, to, body)
+	link, err := l.linkFor(ctx, nil, to, body)
 	if err != nil {
 		return err
 	}
 	link.awaitingSign.Store(true)
-	return link.enqueue(ctx, envelope{form: formOneWay, method: method, body: body})
+	return link.enqueue(ctx, nil, envelope{form: formOneWay, method: method, body: body})
 }
 
 func (l *Lane) handle(ctx context.Context, from NodeID, method string, body []byte) ([]byte, error) {
@@ -111,7 +116,7 @@ func checkBodySize(body []byte) error {
 }
 
 // linkFor returns the link that will carry body. Callers share one dial.
-func (l *Lane) linkFor(ctx context.Context, to NodeID, body []byte) (*callerLink, error) {
+func (l *Lane) linkFor(ctx context.Context, abandon <-chan struct{}, to NodeID, body []byte) (*callerLink, error) {
 	if err := checkBodySize(body); err != nil {
 		return nil, err
 	}
@@ -131,6 +136,8 @@ func (l *Lane) linkFor(ctx context.Context, to NodeID, body []byte) (*callerLink
 		return pending.link, pending.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	case <-abandon:
+		return nil, context.Canceled
 	}
 }
 

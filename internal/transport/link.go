@@ -104,10 +104,12 @@ func (l *link) run(receive func(envelope), pulse func()) {
 	helpers.Wait()
 }
 
-func (l *link) enqueue(ctx context.Context, e envelope) error {
+func (l *link) enqueue(ctx context.Context, abandon <-chan struct{}, e envelope) error {
 	select {
 	case l.outbox <- e:
 		return nil
+	case <-abandon:
+		return context.Canceled
 	case <-l.ctx.Done():
 		return errLinkBroken
 	case <-ctx.Done():

@@ -32,7 +32,7 @@ func newShop(t *testing.T) *shop {
 	s.dir = filepath.Join(base, "shop")
 	s.check(os.Mkdir(s.dir, 0o700))
 	s.wantWords(s.exits(s.sh(`git init -q; git config user.name t; git config user.email t@example.com
-		echo a >a.go; echo b >b.go; meshd init; git add -A; git commit -qm first`), 0), "Commit these", ".meshd.yaml", "codex mcp add")
+		echo a >a.go; echo b >b.go; meshd init --project shop; git add -A; git commit -qm first`), 0), "Commit these", ".meshd.yaml", "codex mcp add")
 	return s
 }
 
@@ -182,6 +182,8 @@ func TestSubagentsKeepOutOfEachOthersFiles(t *testing.T) {
 	equal(s.queue, "the parent's claims", s.held(), "a.go=claude-one")
 	one.run(wait, 0)
 	one.edits("a.go", "second")
+	one.run("meshd release a.go", 0)
+	one.edits("a.go", "third")
 	s.claude("two").denied("a.go", "first", `"claude-one"`)
 }
 
@@ -196,6 +198,8 @@ func TestAnotherWorktreesCopyIsMentionedOnce(t *testing.T) {
 	one.edits("b.go", "")
 	one.run("echo mine >b.go", 0)
 	one.edits("b.go", "")
+	one.hook("PreToolUse", "../other/b.go", "")
+	one.run("echo more >../other/b.go; git commit -qam mine", 0)
 	s.claude("two").denied("../other/b.go", "", "claude-one")
 }
 
