@@ -59,7 +59,7 @@ const (
 	leaderLease      = 600 * time.Millisecond
 
 	snapshotEntries  = 8192
-	snapshotBytes    = 128 << 20
+	snapshotBytes    = 16 << 20
 	snapshotCheck    = time.Second
 	trailingEntries  = 2048
 	snapshotsKept    = 2
@@ -76,7 +76,7 @@ type Node struct {
 	wire   *raftTransport
 	store  *store
 	disk   *liveStore
-	bulky  chan struct{} // the log has grown by snapshotBytes
+	bulky  chan int64 // the log has outgrown its snapshot, in so many entries
 
 	leading  atomic.Pointer[leadership] // nil unless this node leads and has caught up
 	route    route
@@ -144,7 +144,7 @@ func (n *Node) startRaft(logger hclog.Logger) error {
 			return fmt.Errorf("start the log in %s: %w", n.config.Dir, err)
 		}
 	}
-	n.bulky = make(chan struct{}, 1)
+	n.bulky = make(chan int64, 1)
 	machine := &fsm{machine: n.config.Machine, fail: n.config.Fail, bulky: n.bulky}
 	if n.raft, err = raft.NewRaft(settings, machine, logs, disk, snapshots, n.wire); err != nil {
 		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
@@ -178,10 +178,10 @@ func (n *Node) standNow() error {
 func (n *Node) compactLargeEntries() {
 	for {
 		select {
-		case <-n.bulky:
+		case entries := <-n.bulky:
 			usual := n.raft.ReloadableConfig()
 			short := usual
-			short.TrailingLogs = min(usual.TrailingLogs, cachedEntries)
+			short.TrailingLogs = min(usual.TrailingLogs, uint64(max(cachedEntries, entries))) //nolint:gosec // a count
 			// A failed snapshot is reported where it fails.
 			_ = errors.Join(n.raft.ReloadConfig(short), await(n.ctx, n.raft.Snapshot()), n.raft.ReloadConfig(usual))
 		case <-n.ctx.Done():

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -101,7 +102,18 @@ func (s *liveStore) fillHole() {
 	}
 }
 
+// DeleteRange drops the start of the log a little at a time, so that new entries go in
+// between. Its end must go at once, or a crash would leave a gap.
 func (s *liveStore) DeleteRange(first, last uint64) error {
+	const step = 256
+	end, err := s.LastIndex()
+	for ; err == nil && last < end && last-first >= step; first += step {
+		err = s.write(seams.WriteLog, func() error { return s.store.DeleteRange(first, first+step-1) })
+		time.Sleep(time.Millisecond)
+	}
+	if err != nil {
+		return err
+	}
 	return s.write(seams.WriteLog, func() error { return s.store.DeleteRange(first, last) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
@@ -15,8 +16,10 @@ type fsm struct {
 	fail    func(error)
 	broken  error // once set, nothing more is applied or saved
 
-	logged int // bytes applied since bulky was last told
-	bulky  chan<- struct{}
+	// logged and entries count what has been applied since the last snapshot, which had saved bytes.
+	logged, entries int64
+	saved           atomic.Int64
+	bulky           chan<- int64 // gets entries
 }
 
 // applied is an entry's results. It is absent for an entry that was skipped.
@@ -26,12 +29,13 @@ func (f *fsm) Apply(log *raft.Log) any {
 	if f.broken != nil {
 		return nil
 	}
-	if f.logged += len(log.Data); f.logged >= snapshotBytes {
-		f.logged = 0
+	// A restart then replays about as much as it restores, however long the history.
+	if f.logged, f.entries = f.logged+int64(len(log.Data)), f.entries+1; f.logged >= max(snapshotBytes, f.saved.Load()) {
 		select {
-		case f.bulky <- struct{}{}:
+		case f.bulky <- f.entries:
 		default:
 		}
+		f.logged, f.entries = 0, 0
 	}
 	results, err := f.apply(log)
 	if err != nil {
@@ -60,7 +64,24 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	if f.broken != nil {
 		return nil, f.broken
 	}
-	return snapshot(f.machine.Snapshot()), nil
+	f.logged, f.entries = 0, 0
+	write := f.machine.Snapshot()
+	return snapshot(func(to io.Writer) error {
+		counted := countingWriter{Writer: to}
+		defer func() { f.saved.Store(counted.bytes) }()
+		return write(&counted)
+	}), nil
+}
+
+type countingWriter struct {
+	io.Writer
+
+	bytes int64
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.bytes += int64(len(data))
+	return w.Writer.Write(data)
 }
 
 func (f *fsm) Restore(source io.ReadCloser) error {

@@ -26,40 +26,51 @@ func (c *crowd) expected() int { return slices.Max(c.recent[:]) }
 func (n *Node) commitWithCompany(l *leadership, first *proposal) {
 	batch := l.gather(first)
 	began := time.Now()
-	n.commit(l, batch)
-	l.crowd.note(len(batch)+len(l.proposals)+len(l.urgent), time.Since(began))
+	n.commit(l, batch.proposals)
+	l.crowd.note(batch.callers+len(l.proposals), time.Since(began))
 }
 
+type batch struct {
+	proposals []*proposal
+	bytes     int
+	callers   int // renewals do not count: their senders are not about to come back
+}
+
+func (b *batch) take(p *proposal) {
+	if p.ctx.Err() != nil && len(b.proposals) > 0 {
+		return
+	}
+	if b.proposals, b.bytes = append(b.proposals, p), b.bytes+len(p.body); !p.urgent {
+		b.callers++
+	}
+}
+
+func (b *batch) hasRoom() bool { return len(b.proposals) < entryCommands && b.bytes < entryBytes }
+
 // gather takes what is waiting, or about to come. Renewals go first, but leave half of an entry to the rest.
-func (l *leadership) gather(first *proposal) []*proposal {
-	batch, size := []*proposal{first}, len(first.body)
-	take := func(p *proposal) {
-		if p.ctx.Err() == nil {
-			batch, size = append(batch, p), size+len(p.body)
-		}
+func (l *leadership) gather(first *proposal) (b batch) {
+	b.take(first)
+	for len(l.urgent) > 0 && len(b.proposals) < entryCommands/2 {
+		b.take(<-l.urgent)
 	}
-	for len(l.urgent) > 0 && len(batch) < entryCommands/2 {
-		take(<-l.urgent)
-	}
-	hasRoom := func() bool { return len(batch) < entryCommands && size < entryBytes }
-	for len(l.proposals) > 0 && hasRoom() {
-		take(<-l.proposals)
+	for len(l.proposals) > 0 && b.hasRoom() {
+		b.take(<-l.proposals)
 	}
 	expected := l.crowd.expected()
-	if len(batch) >= expected {
-		return batch
+	if b.callers >= expected {
+		return b
 	}
 	timeUp := time.NewTimer(min(l.crowd.took, longestGathering))
 	defer timeUp.Stop()
-	for (len(batch) < expected || len(l.proposals) > 0) && hasRoom() {
+	for (b.callers < expected || len(l.proposals) > 0) && b.hasRoom() {
 		select {
 		case p := <-l.proposals:
-			take(p)
+			b.take(p)
 		case p := <-l.urgent:
-			take(p)
+			b.take(p)
 		case <-timeUp.C:
-			return batch
+			return b
 		}
 	}
-	return batch
+	return b
 }

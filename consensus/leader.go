@@ -39,6 +39,7 @@ type proposal struct {
 	ctx    context.Context
 	origin transport.NodeID
 	body   []byte
+	urgent bool
 	result []byte
 	err    error
 	done   chan struct{}
@@ -162,7 +163,7 @@ func (n *Node) submit(ctx context.Context, origin transport.NodeID, body []byte,
 	if l == nil {
 		return nil, errNoLeader
 	}
-	p := &proposal{ctx: ctx, origin: origin, body: body, done: make(chan struct{})}
+	p := &proposal{ctx: ctx, origin: origin, body: body, urgent: urgent, done: make(chan struct{})}
 	queue := l.proposals
 	if urgent {
 		queue = l.urgent

@@ -21,7 +21,7 @@ func hold(ctx context.Context, clients []*client.Client, count int) error {
 		if err != nil {
 			return err
 		}
-		names := []string{fmt.Sprintf([]string{"held/tree%d/**", "held/free/x%d-*", "held/*/y%d"}[n%3], n)}
+		names := []string{fmt.Sprintf([]string{"held/tree%d/**", "held/free/x%d-*", "held/fr*/y%d"}[n%3], n)}
 		for i := 1; i < each; i++ {
 			names = append(names, fmt.Sprintf("held/dir%d/file%d", n, i))
 		}
@@ -98,26 +98,30 @@ func leases(ctx context.Context) error {
 	})
 }
 
-// restart kills a follower, and times it until it answers again.
-func restart(mesh *testnet.Mesh) float64 {
+// restart kills a follower, and times it until it has applied all that it had before.
+func restart(ctx context.Context, mesh *testnet.Mesh) (medianMillis float64, err error) {
 	var millis []float64
-	for range 3 {
+	for token := tokenOf(mesh); err == nil && len(millis) < 3; mesh.Settle() {
 		node := mesh.Followers()[0]
+		var before, applied float64
+		before, err = metric(ctx, node, token, "meshd_applied_index")
 		node.Kill()
 		began := time.Now()
-		node.Start()
+		for node.Start(); err == nil && applied < before; time.Sleep(5 * time.Millisecond) {
+			applied, err = metric(ctx, node, token, "meshd_applied_index")
+		}
 		millis = append(millis, rig.Millis(time.Since(began)))
-		mesh.Settle()
 	}
-	return rig.Quantile(millis, 0.5)
+	return rig.Quantile(millis, 0.5), err
 }
 
 func restarts(ctx context.Context) error {
 	return errors.Join(
 		atSizes(ctx, []int{10_000, 100_000}, func(ctx context.Context, mesh *testnet.Mesh, size int, into *table) error {
 			err := hold(ctx, clientsOf(mesh), size)
-			into.note("Restart with 10,000 or 100,000 locks held (ms)", restart(mesh))
-			return err
+			millis, failure := restart(ctx, mesh)
+			into.note("Restart with 10,000 or 100,000 locks held (ms)", millis)
+			return errors.Join(err, failure)
 		}),
 		atSizes(ctx, []int{50_000, 500_000}, func(ctx context.Context, mesh *testnet.Mesh, size int, into *table) error {
 			// Renewals are history and nothing else: they leave no event and no remembered request.
@@ -126,8 +130,9 @@ func restarts(ctx context.Context) error {
 			if err == nil {
 				err = forEach(size, func(int) error { return plain.Renew(ctx, lease.ID()) })
 			}
-			into.note("Restart after 50,000 or 500,000 renewals of one lease (ms)", restart(mesh))
-			return err
+			millis, failure := restart(ctx, mesh)
+			into.note("Restart after 50,000 or 500,000 renewals of one lease (ms)", millis)
+			return errors.Join(err, failure)
 		}))
 }
 

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"meshd/bench/internal/rig"
+	"meshd/peer"
 	"meshd/testnet"
 )
 
-const idleTime = 10 * time.Second
+const idleTime = 6 * time.Second
 
 func tokenOf(mesh *testnet.Mesh) string { return strings.TrimSpace(mesh.Run("token").Stdout) }
 
@@ -31,7 +32,11 @@ func meshSizes(ctx context.Context, title string, sizes []int, start func(testne
 	for _, size := range sizes {
 		if err := rig.Within(func(t testnet.T) error {
 			began := time.Now()
-			mesh := start(t, size)
+			mesh := start(t, 1)
+			for len(mesh.Nodes) < size && ctx.Err() == nil {
+				mesh.Add(func(c *peer.Config) { c.Join = c.Join[:1] })
+			}
+			mesh.Settle()
 			into.note(title+": until all have joined and agree (s)", time.Since(began).Seconds())
 			time.Sleep(idleTime / 2) // for the news of the joins to die down
 			if err := idle(ctx, mesh, pidOf, into); err != nil {
@@ -81,26 +86,35 @@ func cpuMillis(pids map[int]bool) (millis float64) {
 
 func messagesSent(ctx context.Context, mesh *testnet.Mesh, token string) (sent float64, err error) {
 	for _, node := range mesh.Nodes {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+node.Addr()+"/metrics", nil)
+		count, err := metric(ctx, node, token, `meshd_messages_total{direction="sent"`)
 		if err != nil {
 			return 0, err
 		}
-		request.Header.Set("Authorization", "Bearer "+token)
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return 0, err
-		}
-		text, err := io.ReadAll(response.Body)
-		if _ = response.Body.Close(); err != nil {
-			return 0, err
-		}
-		for line := range strings.Lines(string(text)) {
-			var name string
-			var count float64
-			if _, err := fmt.Sscan(line, &name, &count); err == nil && strings.HasPrefix(name, `meshd_messages_total{direction="sent"`) {
-				sent += count
-			}
-		}
+		sent += count
 	}
 	return sent, nil
+}
+
+// metric adds up a node's figures whose names start alike.
+func metric(ctx context.Context, node *testnet.Node, token, start string) (sum float64, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+node.Addr()+"/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	for line := range strings.Lines(string(text)) {
+		var name string
+		var figure float64
+		if _, err := fmt.Sscan(line, &name, &figure); err == nil && strings.HasPrefix(name, start) {
+			sum += figure
+		}
+	}
+	return sum, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -29,7 +30,7 @@ func overload(ctx context.Context) error {
 		for i := range steps {
 			steps[i] = func(ctx context.Context) error {
 				began := time.Now()
-				if _, err := rig.Post[api.EmitReply](ctx, nodes[i%len(nodes)], "/v1/events", event); !errors.Is(err, api.CodeUnavailable) {
+				if _, err := rig.Post[api.EmitReply](ctx, nodes[i%len(nodes)], "/v1/events", event); !isRefusal(err) {
 					return err
 				}
 				mu.Lock()
@@ -49,4 +50,10 @@ func overload(ctx context.Context) error {
 		into.note("The same: of 100 leases, lost", lost())
 		return err
 	})
+}
+
+// isRefusal includes a connection that was closed because too many were opened at once.
+func isRefusal(err error) bool {
+	_, closed := errors.AsType[*url.Error](err)
+	return closed || errors.Is(err, api.CodeUnavailable)
 }

@@ -115,11 +115,27 @@ func (s *search[Value]) descend(b *branch[Value], done int) (goOn bool) {
 		}
 		return goOn
 	}
-	if prefix, _, wild := strings.Cut(segment, "*"); wild {
-		b.literal.Ascend(prefix, func(key string, child *branch[Value]) bool { return strings.HasPrefix(key, prefix) && try(key, child) })
+	tryAll := func(children *btree.Map[string, *branch[Value]], start string) {
+		children.Ascend(start, func(key string, child *branch[Value]) bool { return strings.HasPrefix(key, start) && try(key, child) })
+	}
+	prefix, _, wild := strings.Cut(segment, "*")
+	if wild {
+		tryAll(&b.literal, prefix)
 	} else if child, found := b.literal.Get(segment); found {
 		try(segment, child)
 	}
-	b.wild.Scan(try)
+	// A pattern can overlap only if the text before its first * agrees with the segment's.
+	for i := 0; i < len(prefix) && hasKeyFrom(&b.wild, prefix[:i]); i++ {
+		tryAll(&b.wild, prefix[:i]+"*")
+	}
+	tryAll(&b.wild, prefix)
 	return goOn
+}
+
+func hasKeyFrom[Value any](children *btree.Map[string, Value], start string) (found bool) {
+	children.Ascend(start, func(key string, _ Value) bool {
+		found = strings.HasPrefix(key, start)
+		return false
+	})
+	return found
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -95,11 +96,14 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if size := min(request.ContentLength, limits.RequestBytes); size > smallBodyBytes {
-		defer s.received.Add(-size)
 		if s.received.Add(size) > max(size, limits.ReceivedBytes) {
-			refuse(0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d MiB of requests at once; try again later, or ask another", limits.ReceivedBytes>>20))
+			s.received.Add(-size)
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
+			_, _ = io.CopyN(io.Discard, request.Body, size) // or its sender would see a broken connection
+			writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d MiB of requests at once; try again later, or ask another", limits.ReceivedBytes>>20))
 			return
 		}
+		defer s.received.Add(-size)
 	}
 	request.Header.Set("Content-Type", "application/json") // whatever curl -d calls it
 	if millis, err := strconv.ParseUint(request.Header.Get(api.HeaderPatience), 10, 32); err == nil && millis > 0 {
