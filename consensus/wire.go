@@ -79,6 +79,7 @@ func (*raftTransport) SetHeartbeatHandler(func(raft.RPC)) {}
 // AppendEntries keeps trying a replica that is away. Left to count failures,
 // Raft would ignore it for up to ten seconds after its return.
 func (w *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	args.Entries = firstEntries(args.Entries)
 	backoff := pause.Backoff{First: 10 * time.Millisecond, Longest: heartbeatTimeout / 2}
 	for {
 		err := w.NetworkTransport.AppendEntries(id, target, args, reply)
@@ -89,6 +90,18 @@ func (w *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddres
 			return err
 		}
 	}
+}
+
+// firstEntries bounds a call in bytes, where Raft only counts entries: heartbeats wait
+// behind its write. Raft goes on from whatever the request is left holding.
+func firstEntries(entries []*raft.Log) []*raft.Log {
+	size := 0
+	for i, entry := range entries {
+		if size += len(entry.Data); size >= 2*entryBytes {
+			return entries[:i+1]
+		}
+	}
+	return entries
 }
 
 // afterAppend holds back a replica's answer until this node's own copy, which Raft counts

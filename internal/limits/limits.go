@@ -37,6 +37,8 @@ const (
 	ProposedCommands = 2048    // under way from one node
 	ProposedBytes    = 16 << 20
 	ReceivedBytes    = 64 << 20 // of the large HTTP bodies that one node is serving
+	BulkAtOnce       = 8        // of those, being decoded
+	BulkWait         = time.Second
 
 	// ClockLead is how far a client's Lamport stamp may be ahead of the node's.
 	// It keeps one bad header from exhausting every clock in the mesh.

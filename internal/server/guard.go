@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -22,9 +21,6 @@ type (
 	overLimitKey struct{}
 	patienceKey  struct{}
 )
-
-// smallBodyBytes is what the limit of connections bounds well enough. Renewals stay below it.
-const smallBodyBytes = 4 << 10
 
 func (s *Server) admitConn(ctx context.Context, conn net.Conn) context.Context {
 	ctx = context.WithValue(ctx, connKey{}, conn)
@@ -95,16 +91,11 @@ func (s *Server) guard(w http.ResponseWriter, request *http.Request) {
 		writeProblem(w, 0, err)
 		return
 	}
-	if size := min(request.ContentLength, limits.RequestBytes); size > smallBodyBytes {
-		if s.received.Add(size) > max(size, limits.ReceivedBytes) {
-			s.received.Add(-size)
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
-			_, _ = io.CopyN(io.Discard, request.Body, size) // or its sender would see a broken connection
-			writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of %d MiB of requests at once; try again later, or ask another", limits.ReceivedBytes>>20))
-			return
-		}
-		defer s.received.Add(-size)
+	done := s.bulk.admit(w, request)
+	if done == nil {
+		return
 	}
+	defer done()
 	request.Header.Set("Content-Type", "application/json") // whatever curl -d calls it
 	if millis, err := strconv.ParseUint(request.Header.Get(api.HeaderPatience), 10, 32); err == nil && millis > 0 {
 		patience := min(time.Duration(millis)*time.Millisecond, limits.Patience)

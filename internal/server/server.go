@@ -54,7 +54,7 @@ type Server struct {
 	http      *http.Server
 	routes    atomic.Pointer[routes] // nil while the node is still joining
 	conns     atomic.Int64
-	received  atomic.Int64    // bytes of the large bodies being served
+	bulk      *bulk
 	strangers transport.Lobby // connections that have not shown the token
 	tickets   ticketBook
 	stopping  context.Context // ends when calls that are still waiting must give up
@@ -75,7 +75,7 @@ type routes struct {
 
 // Start answers requests. Until Ready, it says that the node is still joining.
 func Start(t *transport.Transport, token auth.Token, logger *slog.Logger) *Server {
-	s := &Server{transport: t, token: token, logger: logger}
+	s := &Server{transport: t, token: token, logger: logger, bulk: newBulk()}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.guard),

@@ -1,0 +1,55 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"meshd/api"
+	"meshd/internal/limits"
+)
+
+const (
+	// smallBodyBytes is what the limit of connections bounds well enough. Renewals stay below it.
+	smallBodyBytes = 4 << 10
+	// A turn ends early, since the request may go on to wait for a lock or a task.
+	longestTurn = 100 * time.Millisecond
+)
+
+// bulk admits requests with large bodies. Decoding hundreds at once would keep
+// heartbeats and renewals from the processor until the leader was deposed.
+type bulk struct {
+	turns chan struct{}
+	bytes atomic.Int64
+}
+
+func newBulk() *bulk { return &bulk{turns: make(chan struct{}, limits.BulkAtOnce)} }
+
+// admit returns what to call at the request's end, or nil if it has been refused.
+func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func()) {
+	size := min(request.ContentLength, limits.RequestBytes)
+	if size <= smallBodyBytes {
+		return func() {}
+	}
+	select {
+	case b.turns <- struct{}{}:
+		endTurn := sync.OnceFunc(func() { <-b.turns })
+		timeUp := time.AfterFunc(longestTurn, endTurn)
+		done = func() {
+			timeUp.Stop()
+			endTurn()
+			b.bytes.Add(-size)
+		}
+		if b.bytes.Add(size) <= limits.ReceivedBytes {
+			return done
+		}
+		done()
+	case <-time.After(limits.BulkWait):
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
+	_, _ = io.CopyN(io.Discard, request.Body, size) // or its sender would see a broken connection
+	writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of large requests at once; try again later, or ask another"))
+	return nil
+}
