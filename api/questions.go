@@ -47,7 +47,7 @@ const (
 	ActionCancel  Action = "cancel"
 )
 
-// FallbackHuman, as a task's fallback, hands it to a person.
+// FallbackHuman is the fallback that hands a task to a person.
 const FallbackHuman = "human"
 
 // QuestionTerms say who is asked, and what happens if nobody answers.

@@ -8,7 +8,7 @@ type TaskID string
 // TraceID is a W3C trace ID: 32 hexadecimal digits.
 type TraceID string
 
-// HeaderTraceparent, on a request, names the W3C trace that it is part of.
+// HeaderTraceparent names the W3C trace that a request is part of.
 const HeaderTraceparent = "Traceparent"
 
 // HeaderCorrelationID names a trace by any text, for a request that has no Traceparent.

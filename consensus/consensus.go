@@ -181,7 +181,7 @@ func (n *Node) compactLargeEntries() {
 		case entries := <-n.bulky:
 			usual := n.raft.ReloadableConfig()
 			short := usual
-			short.TrailingLogs = min(usual.TrailingLogs, uint64(max(cachedEntries, entries))) //nolint:gosec // a count
+			short.TrailingLogs = min(usual.TrailingLogs, uint64(max(cachedEntries, entries)))
 			// A failed snapshot is reported where it fails.
 			_ = errors.Join(n.raft.ReloadConfig(short), await(n.ctx, n.raft.Snapshot()), n.raft.ReloadConfig(usual))
 		case <-n.ctx.Done():

@@ -55,5 +55,5 @@ func overload(ctx context.Context) error {
 // isRefusal includes a connection that was closed because too many were opened at once.
 func isRefusal(err error) bool {
 	_, closed := errors.AsType[*url.Error](err)
-	return closed || errors.Is(err, api.CodeUnavailable)
+	return closed && !errors.Is(err, context.Canceled) || errors.Is(err, api.CodeUnavailable)
 }

@@ -38,7 +38,7 @@ func withEtcd(ctx context.Context, program string, use func(cluster) error) erro
 			everyone = append(everyone, fmt.Sprintf("%d=http://%s", i, peer))
 		}
 		for i, addr := range c.addrs {
-			process := exec.CommandContext(ctx, program, "-name", fmt.Sprint(i), "-data", filepath.Join(dir, fmt.Sprint(i)), //nolint:gosec // the user names it
+			process := exec.CommandContext(ctx, program, "-name", fmt.Sprint(i), "-data", filepath.Join(dir, fmt.Sprint(i)),
 				"-cluster", strings.Join(everyone, ","), "-client", addr, "-peer", peers[i])
 			process.Stderr = os.Stderr
 			if err := process.Start(); err != nil {
@@ -106,7 +106,7 @@ func (c *etcdCluster) lockCommand(ctx context.Context, member int) *exec.Cmd {
 	if _, err := exec.LookPath("etcdctl"); err != nil {
 		return nil
 	}
-	return exec.CommandContext(ctx, "etcdctl", "--endpoints", c.addrs[member], "lock", "x", "true") //nolint:gosec // our own address
+	return exec.CommandContext(ctx, "etcdctl", "--endpoints", c.addrs[member], "lock", "x", "true")
 }
 
 func (c *etcdCluster) hookCommand(ctx context.Context, member int) *exec.Cmd {

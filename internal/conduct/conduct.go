@@ -117,7 +117,7 @@ func (s *Service) steer(ctx context.Context, id api.TaskID) error {
 	if err != nil {
 		return err
 	}
-	move.Salt = rand.Uint64() //nolint:gosec // it only keeps IDs apart
+	move.Salt = rand.Uint64()
 	s.config.Logger.Debug("moving a flow on", "task", id, "trace", score.Task.Trace.ID, "adds", len(move.Add))
 	return s.config.Store.Steer(ctx, move)
 }

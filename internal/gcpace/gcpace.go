@@ -52,5 +52,5 @@ func (p pace) percent(liveBytes uint64) int {
 	if !p.busy {
 		return usualPercent
 	}
-	return max(usualPercent, int(100*roomBytes/max(liveBytes, leastHeapBytes))) //nolint:gosec // at most 1,200
+	return max(usualPercent, int(100*roomBytes/max(liveBytes, leastHeapBytes)))
 }

@@ -85,7 +85,7 @@ func (s Stdio) firstSafeDescriptor(newest *os.File) int {
 			highest = max(highest, file.Fd())
 		}
 	}
-	return int(highest) + scratch //nolint:gosec // a descriptor
+	return int(highest) + scratch
 }
 
 // Guardian is the holder's handle on a guardian process. It serves one lease
@@ -141,7 +141,7 @@ func spawn(stdio Stdio) (*Guardian, error) {
 		if err != nil {
 			return nil, errors.Join(err, orders.Close(), reports.Close())
 		}
-		defer unix.Close(inherited) //nolint:errcheck,gocritic // it is a copy, needed until the process has started
+		defer unix.Close(inherited) //nolint:errcheck // it is a copy, needed until the process has started
 		process.Args = append(process.Args, strconv.Itoa(inherited))
 	}
 	if err := process.Start(); err != nil {

@@ -29,9 +29,9 @@ func (u unreachable) Error() string {
 	return fmt.Sprintf("no mesh answers (%v). Start one with `meshd up --detach`, or name one in MESHD_ADDR.", u.cause)
 }
 
-// Survive, when deferred, turns a panic into an error: Go would exit with 2, which
+// Survive is deferred to turn a panic into an error: Go would exit with 2, which
 // Claude Code reads as "block".
-func Survive(err *error) { //nolint:gocritic // it sets its caller's result
+func Survive(err *error) {
 	if fault := recover(); fault != nil {
 		*err = fmt.Errorf("the hook crashed, and checked nothing: %v", fault)
 	}

@@ -68,7 +68,7 @@ func (f *Frame) appendTo(out []byte) []byte {
 		out = append(binary.AppendUvarint(out, uint64(len(text))), text...)
 	}
 	out = append(out, f.Body...)
-	binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-4)) //nolint:gosec // bodies are bounded
+	binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-4))
 	return out
 }
 
@@ -80,7 +80,7 @@ func parse(data []byte) (f Frame, err error) {
 	data = data[fixedBytes:]
 	for _, text := range []*string{&f.Key, &f.Traceparent, &f.ID} {
 		size, used := binary.Uvarint(data)
-		if used <= 0 || size > uint64(len(data)-used) { //nolint:gosec // never negative
+		if used <= 0 || size > uint64(len(data)-used) {
 			return f, ErrBadFrame
 		}
 		*text, data = string(data[used:][:size]), data[used:][size:]

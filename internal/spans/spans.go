@@ -79,10 +79,9 @@ func Assemble(id api.TraceID, ofTasks iter.Seq[api.Span], events iter.Seq[*journ
 
 func addUp(trace *api.Trace, span api.Span) {
 	trace.CoordinationMillis += span.CoordinationMillis
-	switch {
-	case span.Kind == "attempt":
+	if span.Kind == "attempt" {
 		trace.Attempts, trace.WorkingMillis, trace.Spent = trace.Attempts+1, trace.WorkingMillis+span.WorkingMillis, min(trace.Spent+span.Spent, api.MaxAmount)
-	default:
+	} else {
 		trace.WaitingMillis += span.WaitingMillis
 	}
 }

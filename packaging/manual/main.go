@@ -26,7 +26,7 @@ func write(dir string) error {
 	root.DisableAutoGenTag = true
 	man, completions := filepath.Join(dir, "man"), filepath.Join(dir, "completions")
 	return errors.Join(
-		os.MkdirAll(man, 0o750), os.MkdirAll(completions, 0o750), //nolint:gosec // the builder names the folder
+		os.MkdirAll(man, 0o750), os.MkdirAll(completions, 0o750),
 		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "meshd", Manual: "meshd manual"}, man),
 		root.GenBashCompletionFileV2(filepath.Join(completions, "meshd.bash"), true),
 		root.GenZshCompletionFile(filepath.Join(completions, "_meshd")),

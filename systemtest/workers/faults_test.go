@@ -19,7 +19,7 @@ func TestBadDays(t *testing.T) {
 func killedWorker(_ *testing.T, p *pool) {
 	first := p.work("first", stubbornOnce, "--ttl=10m")
 	id := p.add(api.NewTask{})
-	p.awaitFile("started")
+	p.awaitStarted()
 	p.work("second", stubbornOnce).awaitLog("working")
 	first.signal(syscall.SIGKILL)
 	p.wantResult(id, "halfway", api.OutcomeLost)
@@ -28,7 +28,7 @@ func killedWorker(_ *testing.T, p *pool) {
 func frozenWorker(_ *testing.T, p *pool) {
 	first := p.work("sleeper", untilReleased+"echo late", "--ttl=3s")
 	id := p.add(api.NewTask{})
-	p.awaitFile("started")
+	p.awaitStarted()
 	first.signal(syscall.SIGSTOP)
 	p.release()
 	second := p.work("awake", "echo in time")
@@ -38,7 +38,7 @@ func frozenWorker(_ *testing.T, p *pool) {
 	first.awaitLog("refused task=" + string(id))
 	p.wantResult(id, "in time\n", api.OutcomeLost)
 	second.signal(syscall.SIGTERM)
-	second.wantExit(0)
+	second.wantCleanExit()
 	p.wantResult(p.add(api.NewTask{}), "late\n") // under a new lease
 }
 
@@ -52,7 +52,7 @@ func timeout(t *testing.T, p *pool) {
 func cancel(t *testing.T, p *pool) {
 	p.work("busy", `[ "$(cat)" = first ] || MESHD_ATTEMPT=2`+stubbornOnce, "--slots=2", "--ttl=10m")
 	first := p.add(api.NewTask{Payload: "first", Locks: []string{"cancel"}})
-	p.awaitFile("started")
+	p.awaitStarted()
 	next := p.add(api.NewTask{Locks: []string{"cancel"}})
 	check(t, p.client.CancelTask(t.Context(), first))
 	p.wantResult(next, "")
@@ -68,7 +68,7 @@ func atMostOnce(_ *testing.T, p *pool) {
 	p.want(once("exit 75", 0), api.TaskDead, api.OutcomeLater)
 	p.want(once("sleep 120", 1000), api.TaskDead, api.OutcomeTimeout)
 	id := once(untilReleased, 0)
-	p.awaitFile("started")
+	p.awaitStarted()
 	w.signal(syscall.SIGKILL)
 	p.want(id, api.TaskDead, api.OutcomeLost)
 }
@@ -76,12 +76,12 @@ func atMostOnce(_ *testing.T, p *pool) {
 func drain(t *testing.T, p *pool) {
 	w := p.work("leaving", untilReleased+"echo finished", "--slots=2")
 	running := p.add(api.NewTask{})
-	p.awaitFile("started")
+	p.awaitStarted()
 	w.signal(syscall.SIGTERM)
 	testnet.Await(t, "the worker to drain", func() bool { return p.listed("leaving").Draining })
 	late := p.add(api.NewTask{})
 	p.release()
-	w.wantExit(0)
+	w.wantCleanExit()
 	p.wantResult(running, "finished\n")
 	if task := p.show(late); task.State != api.TaskReady || len(task.Attempts) > 0 || p.listed("leaving").Name != "" {
 		t.Errorf("want the worker gone, and the later task untouched: %+v", task)
@@ -91,11 +91,11 @@ func drain(t *testing.T, p *pool) {
 func secondSignal(_ *testing.T, p *pool) {
 	w := p.work("hasty", stubbornOnce, "--ttl=10m")
 	id := p.add(api.NewTask{})
-	p.awaitFile("started")
+	p.awaitStarted()
 	w.signal(syscall.SIGINT)
 	w.awaitLog("draining")
 	w.signal(syscall.SIGINT)
-	w.wantExit(0)
+	w.wantCleanExit()
 	p.wantNoSurvivors()
 	p.work("heir", stubbornOnce)
 	p.wantResult(id, "halfway", api.OutcomeLost)
@@ -119,7 +119,7 @@ func TestWorkerOutlivesItsNode(t *testing.T) {
 	node := p.mesh.Leader()
 	p.start("roamer", node.Command(p.workArgs("roamer", untilReleased+"cat", "--ttl=30s")...))
 	id := p.add(api.NewTask{Payload: "before"})
-	p.awaitFile("started")
+	p.awaitStarted()
 	node.Kill()
 	p.release()
 	p.wantResult(id, "before")
@@ -131,7 +131,7 @@ func TestWorkerStartsAgainAfterAnOutage(t *testing.T) {
 	p := newPool(t, testnet.Processes(t, 1))
 	w := p.work("patient", stubbornOnce, "--ttl=3s")
 	id := p.add(api.NewTask{})
-	p.awaitFile("started")
+	p.awaitStarted()
 	p.mesh.Nodes[0].Kill()
 	w.awaitLog("lost task=" + string(id))
 	p.wantNoSurvivors()

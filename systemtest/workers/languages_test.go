@@ -39,7 +39,7 @@ func python(t *testing.T, p *pool) {
 	check(t, p.client.CancelTask(t.Context(), endless))
 	p.wantResult(p.add(api.NewTask{Payload: "1000"}), "168")
 	w.signal(syscall.SIGTERM)
-	w.wantExit(0)
+	w.wantCleanExit()
 }
 
 // serve runs a Go worker until the test ends.

@@ -64,15 +64,15 @@ func (w *worker) signal(signal syscall.Signal) {
 	check(w.t, w.cmd.Process.Signal(signal))
 }
 
-func (w *worker) wantExit(code int) {
+func (w *worker) wantCleanExit() {
 	w.t.Helper()
 	select {
 	case <-w.ended:
 	case <-time.After(patience):
 		w.t.Fatalf("gave up waiting for the end of %s", w.name)
 	}
-	if got := w.cmd.ProcessState.ExitCode(); got != code {
-		w.t.Fatalf("%s exited with %d, want %d", w.name, got, code)
+	if got := w.cmd.ProcessState.ExitCode(); got != 0 {
+		w.t.Fatalf("%s exited with %d, want 0", w.name, got)
 	}
 }
 
@@ -84,9 +84,9 @@ func (p *pool) read(name string) string {
 	return string(text)
 }
 
-func (p *pool) awaitFile(name string) {
+func (p *pool) awaitStarted() {
 	p.t.Helper()
-	testnet.Await(p.t, "something in "+name, func() bool { return p.read(name) != "" })
+	testnet.Await(p.t, "a script's start", func() bool { return p.read("started") != "" })
 }
 
 // release lets every script past untilReleased.
