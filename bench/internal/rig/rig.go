@@ -19,7 +19,9 @@ import (
 // meshd is built from the module that holds the current folder.
 func Main(benchmark func(context.Context) error) int {
 	return testnet.Main(func() int {
-		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+		// A closed output must not leave nodes behind. Sockets raise the signal too, so it ends nothing.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		if err := benchmark(ctx); err != nil {
 			fmt.Fprintln(os.Stderr, "bench:", err)
