@@ -131,8 +131,8 @@ func useEveryPart(t *testing.T, mesh *testnet.Mesh) {
 // What has no socket of its own cannot go round the transport.
 func TestOnlyTheTransportOpensSockets(t *testing.T) {
 	opens := regexp.MustCompile(`\b(net|tls)\.(Dial\w*|Listen(Packet|TCP|UDP|Config)?)\b|\bhttp\.(Get|Post|DefaultClient|Client|ListenAndServe)\b|NewTCPTransport|NewNetTransport`)
-	// Clients, and the tools that find free ports for nodes, are not nodes.
-	allowed := []string{"internal/transport/", "client/", "testnet/", "internal/nodeproc/"}
+	// Clients, the relay of `meshd ui`, and the tools that find free ports for nodes, are not nodes.
+	allowed := []string{"internal/transport/", "client/", "bench/", "internal/cli/ui.go", "testnet/", "internal/nodeproc/"}
 	inTransport := 0
 	module := os.DirFS("..")
 	err := fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
