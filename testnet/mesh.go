@@ -48,6 +48,9 @@ const (
 // only nodes in this process.
 type Option func(*peer.Config)
 
+// OneSeed is an Option by which a node joins through the first of the others alone.
+func OneSeed(c *peer.Config) { c.Join = c.Join[:min(1, len(c.Join))] }
+
 // Mesh is a set of nodes that one test owns.
 type Mesh struct {
 	// Nodes are n1, n2 and so on, running or not. The first is the founder.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"meshd/bench/internal/rig"
-	"meshd/peer"
 	"meshd/testnet"
 )
 
@@ -34,7 +33,7 @@ func meshSizes(ctx context.Context, title string, sizes []int, start func(testne
 			began := time.Now()
 			mesh := start(t, 1)
 			for len(mesh.Nodes) < size && ctx.Err() == nil {
-				mesh.Add(func(c *peer.Config) { c.Join = c.Join[:1] })
+				mesh.Add(testnet.OneSeed)
 			}
 			mesh.Settle()
 			into.note(title+": until all have joined and agree (s)", time.Since(began).Seconds())
