@@ -43,7 +43,7 @@ bench-etcd:
 	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./versus ./etcdnode
 	@CGO_ENABLED=0 bin/versus -etcd=bin/etcdnode -only='$(ONLY)' -chart='$(CHART)' $(if $(ROUNDS),-rounds='$(ROUNDS)')
 
-# Takes ONLY; ONLY=steady is ten minutes of full load, which the default leaves out.
+# Takes ONLY. The default leaves out steady and swarm, which are long; see docs/performance.md.
 bench-growth:
 	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./growth
 	@CGO_ENABLED=0 bin/growth -only='$(ONLY)'

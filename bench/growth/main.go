@@ -38,7 +38,7 @@ func main() {
 	os.Exit(rig.Main(func(ctx context.Context) error {
 		rig.PrintHeader("What", "Small", "Large", "Large ÷ small")
 		for _, b := range all {
-			if *only == "" && b.name != "steady" || slices.Contains(strings.Split(*only, ","), b.name) {
+			if *only == "" && b.name != "steady" && b.name != "swarm" || slices.Contains(strings.Split(*only, ","), b.name) {
 				if err := b.run(ctx); err != nil {
 					return fmt.Errorf("%s: %w", b.name, err)
 				}
