@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"os/signal"
@@ -16,6 +17,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"meshd/testnet"
 	"meshd/testnet/chaos"
@@ -30,7 +33,14 @@ func run() int {
 	faults := flag.String("faults", "", "comma-separated faults; by default all")
 	parallel := flag.Int("parallel", min(2*runtime.NumCPU(), 16), "schedules at once")
 	evidence := flag.String("evidence", "chaos-runs", "the folder for failed runs")
+	isLane := flag.Bool("lane", false, "run the schedules that another runner sends")
 	flag.Parse()
+	// Ctrl-C lets the schedules that have begun finish, in a lane too.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if *isLane {
+		return serveLane()
+	}
 
 	config := chaos.Config{Workloads: splitList(*workloads), Faults: splitList(*faults)}
 	spans, err := parseSeeds(cmp.Or(*seeds, fmt.Sprint(len(chaos.FaultNames()))))
@@ -41,8 +51,6 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		return 2
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	if *limit > 0 {
 		defer time.AfterFunc(*limit, stop).Stop()
 		if *seeds == "" {
@@ -51,62 +59,43 @@ func run() int {
 	}
 
 	sum := &totals{began: time.Now(), faults: map[string]int{}}
-	slots := make(chan struct{}, *parallel)
-	var running sync.WaitGroup
-	for seed := range each(spans) {
-		if slots <- struct{}{}; ctx.Err() != nil {
-			break
-		}
-		config := config
+	var mu sync.Mutex
+	nextSeed, endSeeds := iter.Pull(each(spans))
+	defer endSeeds()
+	next := func() (chaos.Config, bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		seed, more := nextSeed()
 		config.Seed, config.Evidence = seed, filepath.Join(*evidence, fmt.Sprintf("seed-%d-%s", seed, time.Now().Format("20060102-150405")))
-		running.Go(func() {
-			sum.add(config, chaos.Run(config))
-			<-slots
-		})
+		return config, more && ctx.Err() == nil
 	}
-	running.Wait()
-	sum.print()
+	var lanes errgroup.Group
+	for range *parallel {
+		lanes.Go(func() error { return runLane(next, sum) })
+	}
+	err = lanes.Wait()
+	if sum.print(); err != nil {
+		fmt.Fprintln(os.Stderr, "chaos:", err)
+		return 1
+	}
 	return min(len(sum.failed), 1)
+}
+
+func runLane(next func() (chaos.Config, bool), sum *totals) error {
+	l, err := startLane()
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	for config, more := next(); more; config, more = next() {
+		v, err := l.run(config)
+		if sum.add(config, v); err != nil {
+			return fmt.Errorf("seed %d: %w", config.Seed, err)
+		}
+	}
+	return nil
 }
 
 func splitList(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
-}
-
-type totals struct {
-	began time.Time
-
-	mu                             sync.Mutex
-	schedules, operations, unknown int
-	slowestRecovery                time.Duration
-	faults                         map[string]int
-	failed                         []uint64
-}
-
-func (t *totals) add(config chaos.Config, report chaos.Report) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.schedules++
-	t.operations += report.Operations
-	t.unknown += report.Unknown
-	t.slowestRecovery = max(t.slowestRecovery, report.Recovery)
-	for name, count := range report.Faults {
-		t.faults[name] += count
-	}
-	if report.Err == nil {
-		fmt.Printf("ok   seed %d: %s; %d operations, recovered in %.1fs\n", config.Seed, report.Schedule, report.Operations, report.Recovery.Seconds())
-		return
-	}
-	t.failed = append(t.failed, config.Seed)
-	fmt.Printf("FAIL seed %d: %s\n%v\nsaved in %s; again: make chaos SEEDS=%[1]d-%[1]d WORKLOADS=%[5]s FAULTS=%[6]s\n",
-		config.Seed, report.Schedule, report.Err, config.Evidence, strings.Join(config.Workloads, ","), strings.Join(config.Faults, ","))
-}
-
-func (t *totals) print() {
-	fmt.Println("\nfaults that took effect:")
-	for _, name := range chaos.FaultNames() {
-		fmt.Printf("  %-18s%d\n", name, t.faults[name])
-	}
-	fmt.Printf("%d schedules in %v: %d operations, %d of unknown outcome; slowest recovery %.1fs; %d failed %v\n",
-		t.schedules, time.Since(t.began).Round(time.Second), t.operations, t.unknown, t.slowestRecovery.Seconds(), len(t.failed), t.failed)
 }
