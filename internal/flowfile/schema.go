@@ -26,9 +26,7 @@ func parseSchema(text string) (*Schema, error) {
 	if err := checkWords(&schema); err != nil {
 		return nil, err
 	}
-	parsed, _ := expr.Parse([]byte(text))
-	root, _ := parsed.(expr.Object)
-	if err := checkReferences(root); err != nil {
+	if err := checkReferences(&schema); err != nil {
 		return nil, err
 	}
 	resolved, err := schema.Resolve(nil)
@@ -40,14 +38,23 @@ func parseSchema(text string) (*Schema, error) {
 
 // checkReferences refuses a schema that could refer to itself: the validator would
 // follow such a loop until the node's stack overflowed.
-func checkReferences(root expr.Object) error {
+func checkReferences(schema *jsonschema.Schema) error {
+	// The text as written will not do: the library takes $REF for $ref, and merges a repeated key.
+	understood, err := json.Marshal(schema)
+	if err != nil {
+		return fmt.Errorf("schema: %w", err)
+	}
+	parsed, _ := expr.Parse(understood)
+	root, _ := parsed.(expr.Object)
 	body := maps.Clone(root)
 	delete(body, "$id") // at the top it changes nothing
 	parts := map[string]expr.Value{"": body}
 	for _, key := range []string{"$defs", "definitions"} {
 		named, _ := root[key].(expr.Object)
 		for name, part := range named {
-			parts["#/"+key+"/"+name] = part
+			if !strings.ContainsAny(name, "/~%") { // in a reference, these would lead to another part
+				parts["#/"+key+"/"+name] = part
+			}
 		}
 	}
 	names := slices.Sorted(maps.Keys(parts))
