@@ -13,6 +13,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/backup"
+	"meshd/internal/quote"
 )
 
 func newBackupCommand(g *globals) *cobra.Command {
@@ -133,6 +134,6 @@ func (g *globals) printNewMesh(out io.Writer, report backup.Report) error {
 	if report.ClosedMillis > 0 {
 		fmt.Fprintf(out, "It grants no lock in its first %v.\n", time.Duration(report.ClosedMillis)*time.Millisecond)
 	}
-	fmt.Fprintln(out, "Start it with: meshd run --data", plain(shellWord(report.DataDir)))
+	fmt.Fprintln(out, "Start it with: meshd run --data", quote.Shell(report.DataDir))
 	return nil
 }

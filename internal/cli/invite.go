@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"meshd/client"
 	"meshd/internal/auth"
 	"meshd/internal/hostport"
+	"meshd/internal/quote"
 )
 
 // invitedSeeds is how many members an invitation names; any one is enough.
@@ -65,7 +65,7 @@ func (g *globals) invite(ctx context.Context, noVote bool) (invitation, error) {
 		return invitation{}, err
 	}
 	if hostport.IsLoopback(status.Addr) {
-		return invitation{Restart: "meshd run --listen " + shellWord(onEveryInterface(status.Addr))}, nil
+		return invitation{Restart: "meshd run --listen " + quote.Shell(onEveryInterface(status.Addr))}, nil
 	}
 	members, err := c.Members(ctx)
 	if err != nil {
@@ -78,7 +78,7 @@ func (g *globals) invite(ctx context.Context, noVote bool) (invitation, error) {
 		}
 	}
 	command := fmt.Sprintf("MESHD_SECRET=%s meshd run --listen %s --join %s",
-		shellWord(secret.Reveal()), onEveryInterface(api.DefaultAddr), shellWord(strings.Join(seeds, ",")))
+		quote.Shell(secret.Reveal()), onEveryInterface(api.DefaultAddr), quote.Shell(strings.Join(seeds, ",")))
 	if noVote {
 		command += " --no-vote"
 	}
@@ -103,22 +103,4 @@ func (i invitation) text(noVote bool) string {
 func onEveryInterface(addr string) string {
 	_, port, _ := net.SplitHostPort(addr) // a node advertises only HOST:PORT
 	return net.JoinHostPort("0.0.0.0", port)
-}
-
-var bareShellWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// shellWord quotes text so that a shell reads it back as one word, and a terminal
-// only shows it.
-func shellWord(text string) string {
-	switch {
-	case bareShellWord.MatchString(text):
-		return text
-	case plain(text) == text:
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	var octal strings.Builder
-	for _, b := range []byte(text) {
-		fmt.Fprintf(&octal, `\%03o`, b)
-	}
-	return `"$(printf '` + octal.String() + `')"`
 }

@@ -7,18 +7,8 @@ import (
 	"strings"
 
 	"meshd/api"
+	"meshd/internal/quote"
 )
-
-var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
-
-// dotText is one quoted label, in which users' text stays text.
-func dotText(lines ...string) string {
-	escaped := make([]string, len(lines))
-	for i, line := range lines {
-		escaped[i] = dotEscapes.Replace(plain(line))
-	}
-	return `"` + strings.Join(escaped, `\n`) + `"`
-}
 
 // waitGraph has a box for each lease, since two holders may share an owner's name.
 func waitGraph(locks []api.Lock, waits []api.Wait) string {
@@ -27,7 +17,7 @@ func waitGraph(locks []api.Lock, waits []api.Wait) string {
 		if labels[lease] == nil {
 			labels[lease] = []string{owner}
 		}
-		return dotText(string(lease))
+		return quote.Dot(string(lease))
 	}
 	for _, lock := range locks {
 		meet(lock.Lease, lock.Owner)
@@ -41,17 +31,17 @@ func waitGraph(locks []api.Lock, waits []api.Wait) string {
 			if blocker.Fence == 0 {
 				style = "dashed"
 			}
-			fmt.Fprintf(&edges, "  %s -> %s [label=%s, style=%s];\n", waiter, meet(blocker.Lease, blocker.Owner), dotText(blocker.Name), style)
+			fmt.Fprintf(&edges, "  %s -> %s [label=%s, style=%s];\n", waiter, meet(blocker.Lease, blocker.Owner), quote.Dot(blocker.Name), style)
 		}
 		for _, outer := range wait.Within {
 			if labels[outer] != nil {
-				fmt.Fprintf(&edges, "  %s -> %s [label=\"runs\", style=dotted];\n", dotText(string(outer)), waiter)
+				fmt.Fprintf(&edges, "  %s -> %s [label=\"runs\", style=dotted];\n", quote.Dot(string(outer)), waiter)
 			}
 		}
 	}
 	graph.WriteString("digraph locks {\n  node [shape=box];\n")
 	for _, lease := range slices.Sorted(maps.Keys(labels)) {
-		fmt.Fprintf(&graph, "  %s [label=%s];\n", dotText(string(lease)), dotText(labels[lease]...))
+		fmt.Fprintf(&graph, "  %s [label=%s];\n", quote.Dot(string(lease)), quote.Dot(labels[lease]...))
 	}
 	return graph.String() + edges.String() + "}\n"
 }

@@ -1,42 +1,30 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
 
 	"meshd/api"
+	"meshd/internal/quote"
 )
 
-// plain spells out whatever a terminal would obey instead of show, so that
-// users' text stays text and on one line.
-func plain(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) && r != utf8.RuneError {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
+// plain is for all users' text that a command prints.
+func plain(text string) string { return quote.Plain(text) }
 
 // printJSON writes one value on one line.
 func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	text, err := quote.JSON(value)
+	if err == nil {
+		_, err = out.Write(append(text, '\n'))
+	}
+	return err
 }
 
 // printTable aligns rows, the first of which is usually a heading.
@@ -57,12 +45,12 @@ func printTable(out io.Writer, rows [][]string) error {
 func printJSONArray[T any](out io.Writer, values iter.Seq2[T, error]) error {
 	separator := "["
 	for value, err := range values {
-		item := bytes.NewBufferString(separator)
+		var item []byte
 		if err == nil {
-			err = printJSON(item, value)
+			item, err = quote.JSON(value)
 		}
 		if err == nil {
-			_, err = out.Write(bytes.TrimSuffix(item.Bytes(), []byte("\n")))
+			_, err = fmt.Fprintf(out, "%s%s", separator, item)
 		}
 		if err != nil {
 			return err

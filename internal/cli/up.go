@@ -13,6 +13,7 @@ import (
 	"meshd/client"
 	"meshd/internal/localmesh"
 	"meshd/internal/nodeproc"
+	"meshd/internal/quote"
 	"meshd/peer"
 )
 
@@ -128,7 +129,7 @@ func (o *upOptions) runDetached(ctx context.Context, cmd *cobra.Command) error {
 	}
 	down := "meshd down"
 	if o.data != "" {
-		down += " --data " + shellWord(dir)
+		down += " --data " + quote.Shell(dir)
 	}
 	return o.announce(ctx, cmd, background.Addr, "`"+down+"`")
 }
@@ -148,7 +149,7 @@ func (o *upOptions) announce(ctx context.Context, cmd *cobra.Command, addr, howT
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "The mesh is ready; %s stops it.\n", howToStop)
 	if addr != api.DefaultAddr {
-		fmt.Fprintf(cmd.ErrOrStderr(), "To use it: export MESHD_ADDR=%s\n", shellWord(addr))
+		fmt.Fprintf(cmd.ErrOrStderr(), "To use it: export MESHD_ADDR=%s\n", quote.Shell(addr))
 	}
 	return nil
 }

@@ -3,11 +3,9 @@ package flowfile
 import (
 	"fmt"
 	"strings"
+
+	"meshd/internal/quote"
 )
-
-var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
-func dotText(text string) string { return `"` + dotEscapes.Replace(text) + `"` }
 
 // Dot draws the flow in Graphviz's language. Optional steps are dashed.
 func (d *Definition) Dot() string {
@@ -18,9 +16,9 @@ func (d *Definition) Dot() string {
 		if step.Optional {
 			style = ", style=dashed"
 		}
-		fmt.Fprintf(&out, "  %s [label=%s%s];\n", dotText(step.Name), dotText(strings.Join(append([]string{step.Name}, step.Traits()...), "\n")), style)
+		fmt.Fprintf(&out, "  %s [label=%s%s];\n", quote.Dot(step.Name), quote.Dot(append([]string{step.Name}, step.Traits()...)...), style)
 		for _, before := range step.After {
-			fmt.Fprintf(&out, "  %s -> %s;\n", dotText(before), dotText(step.Name))
+			fmt.Fprintf(&out, "  %s -> %s;\n", quote.Dot(before), quote.Dot(step.Name))
 		}
 	}
 	return out.String() + "}\n"

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"meshd/client"
 	"meshd/internal/agent"
 	"meshd/internal/project"
+	"meshd/internal/quote"
 )
 
 // EditingTools are the tools of Claude Code that name the file which they change.
@@ -159,12 +159,12 @@ func (call claudeCall) refuse(err error, id agent.Identity, path string, config 
 	case !errors.Is(err, api.CodeBusy):
 		return nil, err
 	}
-	wait := "meshd claim " + shellWord(path) + " -w 90s"
+	wait := "meshd claim " + quote.Shell(path) + " -w 90s"
 	if id.Lease == "" {
-		wait += " --as " + shellWord(id.Owner)
+		wait += " --as " + quote.Shell(id.Owner)
 	}
 	if call.Subagent != "" {
-		wait += " --subagent " + shellWord(call.Subagent)
+		wait += " --subagent " + quote.Shell(call.Subagent)
 	}
 	return deny("%s is %s. Work on something else, or wait for it and then edit again:\n\n    %s\n\n"+
 		"If that exits with 78, you are waiting for each other: commit or release what the other needs (`meshd release PATH`). Do not edit the file through a shell.",
@@ -187,11 +187,4 @@ func describeHolders(err error) string {
 		}
 	}
 	return strings.Join(holders, ", and ")
-}
-
-func shellWord(text string) string {
-	if regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

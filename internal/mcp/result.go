@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 	"meshd/api"
 	"meshd/internal/auth"
 	"meshd/internal/limits"
+	"meshd/internal/quote"
 )
 
 // status is how a call went: one of these, or an api.Code.
@@ -99,13 +99,10 @@ func (r result) failed() bool {
 
 // encode gives the result as text too, which is all that clients before 2025-06-18 read.
 func (r result) encode() (*sdk.CallToolResult, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r); err != nil {
+	text, err := quote.JSON(r)
+	if err != nil {
 		return nil, err
 	}
-	text := bytes.TrimSpace(buffer.Bytes())
 	return &sdk.CallToolResult{
 		Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text), IsError: r.failed(),
 	}, nil

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"meshd/internal/quote"
 )
 
 // object is a JSON object that keeps its order, and the values that it does not know as they are.
@@ -47,11 +49,8 @@ func (o object) MarshalJSON() ([]byte, error) {
 
 // encode leaves && and < in users' commands as they are.
 func encode[Value any](value Value) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it is our own, or was decoded from JSON
-	return bytes.TrimSpace(out.Bytes())
+	text, _ := quote.JSON(value) // it is our own, or was decoded from JSON
+	return text
 }
 
 // put with no value removes the key.

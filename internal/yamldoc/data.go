@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"meshd/internal/quote"
 )
 
 // maxDataDepth stops an alias that holds itself.
@@ -83,8 +85,6 @@ func (w *dataWriter) scalar(n *Node) {
 }
 
 func (w *dataWriter) quote(text string) {
-	encoder := json.NewEncoder(&w.out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text)        // a string always encodes
-	w.out.Truncate(w.out.Len() - 1) // its newline
+	quoted, _ := quote.JSON(text) // a string always encodes
+	w.out.Write(quoted)
 }
