@@ -60,8 +60,13 @@ func newHookCommand(g *globals) *cobra.Command {
 
 // neverBlocking keeps a mistake of any kind from reading as "block" to Claude Code.
 func neverBlocking(args []string, code int) int {
-	if at := slices.Index(args, "hook"); code == api.CodeInvalid.ExitCode() && at >= 0 && !slices.Contains(args[:at], "--") && slices.Contains(args[at:], "claude") {
-		return api.CodeFailed.ExitCode()
+	at := slices.Index(args, "hook")
+	if code != api.CodeInvalid.ExitCode() || at < 0 || !slices.Contains(args[at:], "claude") {
+		return code
 	}
-	return code
+	// The words may be another command's arguments, as in `meshd lock hook -- claude`.
+	if cmd, _, _ := NewRootCommand().Find(args[:at]); cmd.HasParent() {
+		return code
+	}
+	return api.CodeFailed.ExitCode()
 }
