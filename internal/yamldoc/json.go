@@ -4,9 +4,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// checkUTF8 finds the bytes that the JSON library would change silently.
+func (d *Document) checkUTF8(text string) bool {
+	line := 0
+	for content := range strings.Lines(text) {
+		if line++; !utf8.ValidString(content) {
+			d.Failf(line, "this line is not UTF-8; save the file as UTF-8")
+			return false
+		}
+	}
+	return true
+}
 
 // jsonReader makes nodes of valid JSON, some of which the YAML library refuses or
 // changes: surrogate pairs, \/, and Unicode's line breaks.

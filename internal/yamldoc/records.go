@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -14,14 +13,7 @@ import (
 // after another as jq prints them. Those come back as a list.
 func ParseRecords(name, text string) (d *Document, root *Node) {
 	d = &Document{name: name}
-	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
-	if !utf8.ValidString(text) { // the JSON library would change such bytes silently
-		line := 0
-		for content := range strings.Lines(text) {
-			if line++; !utf8.ValidString(content) {
-				d.Failf(line, "this line is not UTF-8; save the file as UTF-8")
-			}
-		}
+	if !d.checkUTF8(text) {
 		return d, nil
 	}
 	checker, count := json.NewDecoder(strings.NewReader(text)), 0
@@ -35,7 +27,7 @@ func ParseRecords(name, text string) (d *Document, root *Node) {
 			break
 		}
 		if err != nil {
-			d.Failf(lineAt(len(text)-len(rest)), "not valid JSON Lines: %v", err)
+			d.Failf(1+strings.Count(text[:len(text)-len(rest)], "\n"), "not valid JSON Lines: %v", err)
 			return d, nil
 		}
 	}

@@ -30,7 +30,7 @@ var libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 // Parse reads a file that holds one document. Its root is nil if it is empty or not YAML.
 func Parse(name, text string) (d *Document, root *Node) {
 	d = &Document{name: name}
-	if json.Valid([]byte(text)) {
+	if json.Valid([]byte(text)) && d.checkUTF8(text) {
 		return d, d.Resolve(newJSONReader(text).value())
 	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); d.err == nil; {
