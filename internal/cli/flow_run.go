@@ -43,6 +43,9 @@ func newFlowRunCommand(g *globals) *cobra.Command {
 		Example: "  meshd flow run order.yaml '{\"items\": [\"tea\"]}'\n  id=$(meshd flow run order.yaml - --detach <order.json)",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: g.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if err := oneFromStdin(args[0], optional(args[1:]), "FILE and INPUT"); err != nil {
+				return err
+			}
 			request, _, err := readFlow(cmd, args[0])
 			if request.Input = optional(args[1:]); err == nil && request.Input == "-" {
 				_, request.Input, err = readText(cmd, "-", limits.ValueBytes)

@@ -42,6 +42,14 @@ func readText(cmd *cobra.Command, path string, limit int) (name, text string, er
 	return name, string(data), err
 }
 
+// oneFromStdin refuses two arguments of -, of which the second would read nothing.
+func oneFromStdin(first, second, both string) error {
+	if first == "-" && second == "-" {
+		return api.Errorf(api.CodeInvalid, "%s cannot both be stdin", both)
+	}
+	return nil
+}
+
 // readValue returns an argument's own bytes or, for -, those of stdin.
 func readValue(cmd *cobra.Command, arg string) ([]byte, error) {
 	if arg != "-" {

@@ -26,8 +26,9 @@ func (m *moveFlags) apply(cmd *cobra.Command, problemPath string, request *api.S
 		return api.Errorf(api.CodeInvalid, "--move-cost needs --from, the placement to move from")
 	case !cmd.Flags().Changed("from"):
 		return nil
-	case m.from == "-" && problemPath == "-":
-		return api.Errorf(api.CodeInvalid, "FILE and --from cannot both be stdin")
+	}
+	if err := oneFromStdin(problemPath, m.from, "FILE and --from"); err != nil {
+		return err
 	}
 	cost, err := place.ParseMoveCost(m.cost)
 	if err != nil {
