@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-)
 
-// releaseVersion is set by the linker, in `make dist`.
-var releaseVersion string
+	"meshd/internal/version"
+)
 
 func newVersionCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
@@ -19,14 +16,11 @@ func newVersionCommand(g *globals) *cobra.Command {
 		Example: "  meshd version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			version, platform := "(unknown)", runtime.GOOS+"/"+runtime.GOARCH
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = cmp.Or(releaseVersion, build.Main.Version) // Go takes it from the tag or commit
-			}
+			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if g.json {
-				return printJSON(cmd.OutOrStdout(), map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
+				return printJSON(cmd.OutOrStdout(), map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform})
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "meshd %s (%s, %s)\n", version, runtime.Version(), platform)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "meshd %s (%s, %s)\n", version.String(), runtime.Version(), platform)
 			return err
 		},
 	}

@@ -5,7 +5,6 @@ package mcp
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"meshd/client"
 	"meshd/internal/agent"
 	"meshd/internal/limits"
+	"meshd/internal/version"
 )
 
 const instructions = "meshd keeps agents that share a repository from overwriting each other. " +
@@ -40,13 +40,9 @@ type server struct {
 }
 
 func newServer(config client.Config, remote bool) *server {
-	version := "(unknown)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
 	s := &server{config: config, remote: remote, idleTime: limits.MCPIdleTime, jobs: map[string]*job{}, sessions: map[string]bool{}}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	s.mcp = sdk.NewServer(&sdk.Implementation{Name: "meshd", Version: version}, &sdk.ServerOptions{
+	s.mcp = sdk.NewServer(&sdk.Implementation{Name: "meshd", Version: version.String()}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	s.addTools()
