@@ -65,7 +65,7 @@ func Host(session string) Identity {
 		return id
 	}
 	record := recordOf(process)
-	if id.PID, id.Lease = process.PID, record.lease(); id.Owner != "" {
+	if id.PID, id.Lease = process.PID, record.Lease(); id.Owner != "" {
 		record.Keep(namedNote, id.Owner, id.Owner)
 		return id
 	}
@@ -91,7 +91,7 @@ func Enclosing() Identity {
 			owner = record.Note(namedNote, id.Owner)
 		}
 		if owner != "" {
-			return Identity{Owner: owner, Lease: record.lease(), PID: process.PID}
+			return Identity{Owner: owner, Lease: record.Lease(), PID: process.PID}
 		}
 	}
 	return id

@@ -80,8 +80,13 @@ func forgetEnded(records string) {
 
 func (r Record) current() string { return r.Note("current", "") }
 
-// lease is the attempt that the agent has taken through MCP, if any.
-func (r Record) lease() api.LeaseID { return api.LeaseID(r.Note("lease", "")) }
+const leaseNote = "lease"
+
+// Lease is the attempt that the agent has taken through MCP, if any.
+func (r Record) Lease() api.LeaseID { return api.LeaseID(r.Note(leaseNote, "")) }
+
+// KeepLease makes the agent's hooks and commits act as an attempt or, with "", as the agent again.
+func (r Record) KeepLease(lease api.LeaseID) { r.Keep(leaseNote, "", string(lease)) }
 
 // enter returns a session's owner, and makes that the process's. The first session takes
 // over the name that the process's MCP server has already claimed under.

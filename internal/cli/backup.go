@@ -132,7 +132,7 @@ func (g *globals) printNewMesh(out io.Writer, report backup.Report) error {
 	fmt.Fprintf(out, "New mesh %s has the state as of %s. Leases ended: %d. Next fence: %d.\n",
 		report.Mesh, report.AsOf.Format(time.RFC3339), report.LeasesEnded, report.NextFence)
 	if report.ClosedMillis > 0 {
-		fmt.Fprintf(out, "It grants no lock in its first %v.\n", time.Duration(report.ClosedMillis)*time.Millisecond)
+		fmt.Fprintf(out, "It grants no lock in its first %v.\n", millisText(report.ClosedMillis))
 	}
 	fmt.Fprintln(out, "Start it with: meshd run --data", quote.Shell(report.DataDir))
 	return nil

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,7 @@ const staleHelp = "read a copy that may be old, which needs no quorum, and say h
 
 func sayAge(cmd *cobra.Command, ageMillis *int64) {
 	if ageMillis != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "This copy is stale by at most %v.\n", time.Duration(*ageMillis)*time.Millisecond)
+		fmt.Fprintf(cmd.ErrOrStderr(), "This copy is stale by at most %v.\n", millisText(*ageMillis))
 	}
 }
 

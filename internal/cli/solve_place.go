@@ -57,24 +57,17 @@ type costColumn struct {
 	cell    func(api.TaskCost) string
 }
 
-const noCell = "-"
-
 var costColumns = []costColumn{
 	{"OWN", func(c api.TaskCost) string { return c.Own.String() }},
 	{"CROWDING", func(c api.TaskCost) string { return c.Crowding.String() }},
 	{"TOGETHER", func(c api.TaskCost) string { return c.Together.String() }},
 	{"APART", func(c api.TaskCost) string { return c.Apart.String() }},
 	{"MOVING", func(c api.TaskCost) string { return c.Moving.String() }},
-	{"MOVED FROM", func(c api.TaskCost) string {
-		if c.MovedFrom == "" {
-			return noCell
-		}
-		return c.MovedFrom
-	}},
+	{"MOVED FROM", func(c api.TaskCost) string { return orDash(c.MovedFrom) }},
 	{"NEXT BEST", func(c api.TaskCost) string {
 		switch {
 		case c.Next == nil:
-			return noCell
+			return "-"
 		case strings.HasPrefix(c.Next.Adds.String(), "-"):
 			return c.Next.Host + " " + c.Next.Adds.String()
 		}

@@ -107,7 +107,7 @@ func describeVariant(options client.WorkerOptions, rules api.Rules) string {
 	var shares []string
 	for _, capability := range options.Caps {
 		if share := rules.Variants[capability][options.Variant]; share > 0 {
-			shares = append(shares, fmt.Sprintf("%.4g%% of %s", 100*share, capability))
+			shares = append(shares, percent(share)+" of "+capability)
 		}
 	}
 	return fmt.Sprintf("variant %s takes only replays and the share of tasks that the rules give it: now %s",

@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"io/fs"
 	"path"
 	"path/filepath"
 
@@ -104,7 +103,7 @@ func (p place) name(relative string) (string, error) {
 	switch {
 	case p.Project == "":
 		return "", api.Errorf(api.CodeInvalid, "over HTTP there is no working folder for %.100q; give `project` as in .meshd.yaml or, on the node's machine, an absolute path", relative)
-	case !fs.ValidPath(p.Project) || p.Project == "." || glob.IsPattern(p.Project):
+	case !project.ValidID(p.Project):
 		return "", api.Errorf(api.CodeInvalid, "project %.100q must be a plain name such as shop or acme/shop", p.Project)
 	case !filepath.IsLocal(relative):
 		return "", api.Errorf(api.CodeInvalid, "path %.100q is not inside the project", relative)

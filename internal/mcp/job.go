@@ -13,9 +13,6 @@ import (
 	"meshd/internal/limits"
 )
 
-// leaseNote is the note in the agent's record that makes its hooks and commits act as the attempt.
-const leaseNote = "lease"
-
 // job is a worker that takes at most one task, and holds it from one call to another.
 // It drains as soon as it has the task, so nothing is placed on an agent that is not asking.
 type job struct {
@@ -92,10 +89,10 @@ func (j *job) hold(a *client.Attempt, noted bool) ([]byte, error) {
 	}
 	if noted {
 		record := agent.HostRecord()
-		record.Keep(leaseNote, "", string(a.Lease))
+		record.KeepLease(a.Lease)
 		defer func() {
-			if record.Note(leaseNote, "") == string(a.Lease) {
-				record.Keep(leaseNote, "", "")
+			if record.Lease() == a.Lease {
+				record.KeepLease("")
 			}
 		}()
 	}

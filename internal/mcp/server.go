@@ -55,7 +55,7 @@ func ServeStdio(ctx context.Context, config client.Config) error {
 	s := newServer(config, false)
 	defer s.close()
 	defer context.AfterFunc(ctx, s.stop)()
-	agent.HostRecord().Keep(leaseNote, "", "") // a server that was killed may have left one
+	agent.HostRecord().KeepLease("") // a server that was killed may have left one
 	if err := s.mcp.Run(ctx, &sdk.StdioTransport{MaxLineLength: limits.RequestBytes}); ctx.Err() == nil {
 		return err
 	}

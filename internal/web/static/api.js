@@ -4,7 +4,7 @@
 const callMillis = 12_000; // past the node's own search for a quorum
 
 /** A refusal by the node. With status 0, no node answered. */
-export class Problem extends Error {
+class Problem extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
     super(detail);
