@@ -36,7 +36,7 @@ func splitPaths(listing string) []string {
 
 func locateAll(top string, paths []string) (files []File) {
 	for _, path := range paths {
-		if file, found := LocateEntry(top + "/" + strings.TrimSuffix(path, "/")); found {
+		if file, found := locateEntry(top + "/" + strings.TrimSuffix(path, "/")); found {
 			files = append(files, file)
 		}
 	}

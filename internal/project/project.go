@@ -83,18 +83,6 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// findRoot returns the nearest folder, from the path itself upwards, that starts a project.
-func findRoot(resolved string) (string, bool) {
-	for dir := resolved; ; dir = filepath.Dir(dir) {
-		if exists(dir, ".git") || exists(dir, ConfigFile) {
-			return dir, true
-		}
-		if dir == filepath.Dir(dir) {
-			return "", false
-		}
-	}
-}
-
 // Identify returns the name of the project with a root.
 func Identify(root string) (string, error) {
 	if config, err := ReadConfig(root); config.ID != "" || err != nil {

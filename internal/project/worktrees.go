@@ -1,0 +1,41 @@
+package project
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Worktrees lists the checkouts that share a repository with a root, the main one first
+// if there is one. It is never empty. It reads git's files, since a hook has no time to run git.
+func Worktrees(root string) (all []string) {
+	follow := func(dir, name string) string {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		target := strings.TrimPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
+		if err != nil {
+			return ""
+		} else if filepath.IsAbs(target) {
+			return target
+		}
+		return filepath.Join(dir, target)
+	}
+	common := filepath.Join(root, ".git")
+	if own := follow(root, ".git"); own != "" {
+		if common = follow(own, "commondir"); common == "" { // a submodule
+			all, common = []string{root}, own
+		}
+	}
+	if filepath.Base(common) == ".git" {
+		all = []string{filepath.Dir(common)}
+	}
+	linked, _ := os.ReadDir(filepath.Join(common, "worktrees")) // there may be none
+	for _, entry := range linked {
+		if marker := follow(filepath.Join(common, "worktrees", entry.Name()), "gitdir"); marker != "" && exists(marker, "") {
+			all = append(all, filepath.Dir(marker))
+		}
+	}
+	if len(all) == 0 {
+		return []string{root}
+	}
+	return all
+}
