@@ -74,7 +74,7 @@ func newRestoreCommand(g *globals) *cobra.Command {
 		Use:     "restore FILE --data DIR",
 		Short:   "Found a new mesh from a backup",
 		Long:    "Prepare an empty folder so that `meshd run` founds a new mesh with a backup's state." + newMeshHelp,
-		Example: "  meshd restore mesh.backup --data /var/lib/meshd",
+		Example: "  meshd restore mesh.backup --data /var/lib/meshd/data",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in := cmd.InOrStdin()
@@ -105,7 +105,7 @@ func newRecoverCommand(g *globals) *cobra.Command {
 		Long: `Turn a stopped voter's or standby's folder into the founder of a new mesh. Writes
 that never reached this node are lost, so if the other voters can be brought back,
 do that instead.` + newMeshHelp,
-		Example: "  meshd recover --data /var/lib/meshd",
+		Example: "  meshd recover --data /var/lib/meshd/data",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := backup.Recover(options)
