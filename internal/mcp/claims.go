@@ -9,6 +9,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/agent"
+	"meshd/internal/hook"
 )
 
 type claimInput struct {
@@ -62,6 +63,9 @@ func (c *call) release(ctx context.Context, in releaseInput) (r result, err erro
 		freed, err = c.releaseEither(ctx, id, j.agent, names)
 	} else {
 		freed, err = id.Release(ctx, c.mesh, names)
+	}
+	if err == nil && !c.remote {
+		err = hook.ReleaseAmongSiblings(ctx, c.mesh, id, freed)
 	}
 	r.Released = []string{}
 	for _, lock := range freed {
