@@ -3,8 +3,6 @@
 package expr
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -12,12 +10,6 @@ import (
 
 	"meshd/internal/limits"
 )
-
-// Value is decoded JSON, which is the only type that gojq takes.
-type Value = any
-
-// Object is a JSON object.
-type Object = map[string]Value
 
 // Program is safe for concurrent use.
 type Program struct {
@@ -81,14 +73,3 @@ func (p *Program) Holds(input Value) (bool, error) {
 
 // ErrBound is in the error of a run that was cut off.
 var ErrBound = errors.New("the expression passed a limit")
-
-// Parse returns data as JSON, with large numbers kept exact, if it is that.
-func Parse(data []byte) (value Value, isJSON bool) {
-	if !json.Valid(data) {
-		return nil, false
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err := decoder.Decode(&value)
-	return value, err == nil
-}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 )
 
@@ -35,5 +36,34 @@ func TestLargeNumbersStayExact(t *testing.T) {
 	input, _ := Parse([]byte(`{"id": 9007199254740993}`))
 	if value, err := run(t, `.id + 2 | tostring`, input); value != "9007199254740995" {
 		t.Errorf("got %v, %v", value, err)
+	}
+}
+
+func TestPathsAreThoseLookedUpInTheInput(t *testing.T) {
+	for text, want := range map[string]string{
+		`.steps["a"].b[0].c | .d`:                       "[[steps a b]]",
+		`.input.wanted[.item]`:                          "[[item] [input wanted]]",
+		`.input[.item.from:]."x\(.board.k)"`:            "[[item from] [board k] [input]]",
+		`{item, "input", (.a): 1, "\(.b)": 2}`:          "[[item] [input] [a] [b]]",
+		`if .a then 1 elif -.item < 0 then 2 end`:       "[[a] [item]]",
+		`try .item.n catch .message`:                    "[[item n]]",
+		`select(.item)`:                                 "[[item]]",
+		`any(.item[]; .n) or IN(.a; .b)`:                "[[item] [a] [b]]",
+		`reduce .item[] as $n (.a; .sum + $n.b)`:        "[[a] [item]]",
+		`label $out | foreach .item[] as $n (0; .sum)`:  "[[item]]",
+		`. as $all | .input | any(.n == $all.item)`:     "[[input] [item]]",
+		`. as $all | .input | $all | .item`:             "[[input] [item]]",
+		`. as {$item, input: $in} | $in.n > $item.n`:    "[[item] [input]]",
+		`. as $x | .input as [$x] | $x.item`:            "[[input]]",
+		`.input | . as $in | {item}, $in.item, .[.key]`: "[[input]]",
+		`def f: .item; map(.item), (.a |= .item)`:       "[[a]]",
+	} {
+		program, err := Compile(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(program.Paths()); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
 	}
 }

@@ -1,77 +1,150 @@
 package expr
 
 import (
-	"bytes"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/itchyny/gojq"
 )
 
-// Decode returns data as JSON if it is that, and else as text less its last line break.
-func Decode(data []byte) Value {
-	if value, isJSON := Parse(data); isJSON || len(data) == 0 {
-		return value
-	}
-	return string(bytes.TrimSuffix(bytes.TrimSuffix(data, []byte("\n")), []byte("\r")))
-}
-
-// Encode returns a string as it is, and any other value as JSON.
-func Encode(value Value) []byte {
-	if text, isText := value.(string); isText {
-		return []byte(text)
-	}
-	return JSON(value)
-}
-
-// JSON returns a value as compact JSON.
-func JSON(value Value) []byte {
-	encoded, _ := gojq.Marshal(value) // it never fails
-	return encoded
-}
-
 // Paths lists chains of keys, such as [steps plan], that a program certainly looks
 // up in its input. It passes over whatever may have another input.
-func (p *Program) Paths() [][]string {
-	var found paths
-	found.query(p.query)
+func (p *Program) Paths() (found [][]string) {
+	walk{found: &found, atRoot: true}.query(p.query)
 	return found
 }
 
-type paths [][]string
+// walk is what is known at one place in a program.
+type walk struct {
+	found  *[][]string
+	atRoot bool     // "." is the program's input
+	roots  []string // so are these variables, as after ". as $all"
+}
 
-func (p *paths) query(queries ...*gojq.Query) {
+func (w walk) elsewhere() walk {
+	w.atRoot = false
+	return w
+}
+
+func (w walk) note(keys ...string) {
+	if end := slices.Index(keys, ""); end >= 0 { // a computed key
+		keys = keys[:end]
+	}
+	if len(keys) > 0 {
+		*w.found = append(*w.found, keys)
+	}
+}
+
+func (w walk) startsAtRoot(t *gojq.Term) bool {
+	if t.Func != nil {
+		return slices.Contains(w.roots, t.Func.Name)
+	}
+	return w.atRoot && (t.Type == gojq.TermTypeIndex || t.Type == gojq.TermTypeIdentity)
+}
+
+func (w walk) isRoot(q *gojq.Query) bool {
+	return q.Term != nil && w.startsAtRoot(q.Term) && q.Term.Index == nil && q.Term.SuffixList == nil
+}
+
+func (w walk) query(queries ...*gojq.Query) {
 	for _, q := range queries {
 		switch {
 		case q == nil:
 		case q.Term != nil:
-			p.term(q.Term)
-		case q.Op == gojq.OpPipe && len(q.Patterns) == 0, q.Op == gojq.OpModify:
-			p.query(q.Left)
+			w.term(q.Term)
+		case len(q.Patterns) > 0:
+			w.bind(q.Left, q.Patterns).query(q.Right)
+		case q.Op == gojq.OpPipe, q.Op == gojq.OpModify:
+			w.query(q.Left)
+			walk{w.found, w.isRoot(q.Left), w.roots}.query(q.Right)
 		default:
-			p.query(q.Left, q.Right)
+			w.query(q.Left, q.Right)
 		}
 	}
 }
 
-func (p *paths) term(t *gojq.Term) {
+// bind walks "source as patterns", and returns what is known under it.
+func (w walk) bind(source *gojq.Query, patterns []*gojq.Pattern) walk {
+	w.query(source)
+	isRoot, written := w.isRoot(source), fmt.Sprint(patterns)
+	w.roots = slices.DeleteFunc(slices.Clone(w.roots), func(name string) bool { return strings.Contains(written, name) })
+	if isRoot && patterns[0].Name != "" {
+		w.roots = append(w.roots, patterns[0].Name)
+	} else if isRoot {
+		for _, field := range patterns[0].Object {
+			w.note(strings.TrimPrefix(field.Key, "$"))
+		}
+	}
+	return w
+}
+
+func (w walk) term(t *gojq.Term) {
+	w.indexes(t)
 	switch {
-	case t.Type == gojq.TermTypeIndex || t.Type == gojq.TermTypeIdentity:
-		p.chain(t)
+	case t.Func != nil:
+		shared := sameInput[signature{t.Func.Name, len(t.Func.Args)}]
+		w.query(t.Func.Args[:shared]...)
+		w.elsewhere().query(t.Func.Args[shared:]...)
 	case t.Object != nil:
-		for _, pair := range t.Object.KeyVals {
-			p.query(pair.Val)
-		}
+		w.object(t.Object)
 	case t.Array != nil:
-		p.query(t.Array.Query)
+		w.query(t.Array.Query)
+	case t.Unary != nil:
+		w.term(t.Unary.Term)
 	case t.If != nil:
-		p.query(t.If.Cond, t.If.Then, t.If.Else)
-	case t.Str != nil:
-		p.query(t.Str.Queries...)
+		w.query(t.If.Cond, t.If.Then)
+		for _, branch := range t.If.Elif {
+			w.query(branch.Cond, branch.Then)
+		}
+		w.query(t.If.Else)
+	case t.Try != nil:
+		w.query(t.Try.Body)
+		w.elsewhere().query(t.Try.Catch)
+	case t.Reduce != nil:
+		w.query(t.Reduce.Start)
+		w.bind(t.Reduce.Query, t.Reduce.Patterns).elsewhere().query(t.Reduce.Update)
+	case t.Foreach != nil:
+		w.query(t.Foreach.Start)
+		w.bind(t.Foreach.Query, t.Foreach.Patterns).elsewhere().query(t.Foreach.Update, t.Foreach.Extract)
+	case t.Label != nil:
+		w.query(t.Label.Body)
 	default:
-		p.query(t.Query)
+		w.text(t.Str)
+		w.query(t.Query)
 	}
 }
 
-func (p *paths) chain(t *gojq.Term) {
+type signature struct {
+	name  string
+	arity int
+}
+
+// sameInput says how many of a function's first arguments get its own input.
+var sameInput = map[signature]int{
+	{"select", 1}: 1, {"first", 1}: 1, {"last", 1}: 1, {"isempty", 1}: 1, {"add", 1}: 1, {"error", 1}: 1,
+	{"any", 2}: 1, {"all", 2}: 1, {"IN", 2}: 2, {"limit", 2}: 2, {"nth", 2}: 2,
+	{"range", 1}: 1, {"range", 2}: 2, {"range", 3}: 3,
+}
+
+func (w walk) text(s *gojq.String) {
+	if s != nil {
+		w.query(s.Queries...)
+	}
+}
+
+func (w walk) object(o *gojq.Object) {
+	for _, pair := range o.KeyVals {
+		if w.atRoot && pair.Val == nil && !strings.HasPrefix(pair.Key, "$") { // {item} is {item: .item}
+			w.note(literalKey(&gojq.Index{Name: pair.Key, Str: pair.KeyString}))
+		}
+		w.text(pair.KeyString)
+		w.query(pair.KeyQuery, pair.Val)
+	}
+}
+
+// indexes notes a term's own chain. What is between its brackets gets the term's input.
+func (w walk) indexes(t *gojq.Term) {
 	var indexes []*gojq.Index
 	if t.Index != nil {
 		indexes = append(indexes, t.Index)
@@ -81,14 +154,13 @@ func (p *paths) chain(t *gojq.Term) {
 	}
 	var keys []string
 	for _, index := range indexes {
-		key := literalKey(index)
-		if key == "" {
-			break
+		if keys = append(keys, literalKey(index)); index != nil {
+			w.text(index.Str)
+			w.query(index.Start, index.End)
 		}
-		keys = append(keys, key)
 	}
-	if keys != nil {
-		*p = append(*p, keys)
+	if w.startsAtRoot(t) {
+		w.note(keys...)
 	}
 }
 

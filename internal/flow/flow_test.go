@@ -27,6 +27,15 @@ func TestDataFlowsBetweenSteps(t *testing.T) {
 		"g:[3,null,12345678901234567890] null [] a commit.")
 }
 
+func TestWhenSkipsItemsHoweverItReadsThem(t *testing.T) {
+	for _, when := range []string{
+		`.input.wanted[.item]`, `try (.item == "y") catch false`, `IN(.item; "y", "z")`, `. as $all | .input.wanted | has($all.item)`,
+	} {
+		m := start(t, `steps: {fan: {needs: a, each: '["x", "y"]', when: '`+when+`'}}`, `{"wanted": {"y": true}}`, nil)
+		m.equal(when, m.show().Steps["fan"].Result, `[null,"y"]`)
+	}
+}
+
 func TestResultsAreGatheredInTheItemsOrder(t *testing.T) {
 	agents := map[string]agent{"a": func(payload string) (api.Outcome, string) {
 		if payload == "first" {

@@ -24,12 +24,12 @@ func TestMain(m *testing.M) {
 
 func drawFile(t *rapid.T) string {
 	extras := []string{
-		"undo: {needs: u, input: '\"NAME \\(. | .item)\"'}", "optional: true", "each: '[1, 2]'", "check: {needs: v, repairs: 1}", "review: true",
+		"undo: {needs: u, input: '\"NAME \\(getpath([\"item\"]))\"'}", "optional: true", "each: '[1, 2]'", "check: {needs: v, repairs: 1}", "review: true",
 		"lock: x", "risk: {impact: high, reversible: true}", "fallback: human", "retries: 0",
 	}
 	file := "steps:\n"
 	for i := range rapid.IntRange(1, 5).Draw(t, "steps") {
-		keys := []string{"needs: a", "input: '\"NAME \\(. | .item)\"'"}
+		keys := []string{"needs: a", "input: '\"NAME \\(getpath([\"item\"]))\"'"}
 		keys = append(keys, rapid.SliceOfNDistinct(rapid.SampledFrom(extras), 0, 4, rapid.ID).Draw(t, "keys")...)
 		if i > 0 && rapid.Bool().Draw(t, "follows") {
 			keys = append(keys, fmt.Sprint("after: s", rapid.IntRange(0, i-1).Draw(t, "after")))
