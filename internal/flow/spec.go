@@ -1,0 +1,103 @@
+package flow
+
+import (
+	"slices"
+
+	"meshd/api"
+	"meshd/dmutex"
+	"meshd/internal/expr"
+	"meshd/internal/flowfile"
+	"meshd/internal/limits"
+	"meshd/internal/project"
+	"meshd/internal/tasks"
+)
+
+// spec works out a job's payload and locks. payload is for a job that states none.
+func (l *launcher) spec(job *flowfile.Job, name string, scope expr.Object, payload []byte) (spec tasks.Spec, err error) {
+	if job.Input != nil {
+		value, err := job.Input.Value(scope)
+		if err != nil {
+			return spec, invalid("input: %.500s", err.Error())
+		}
+		payload = expr.Encode(value)
+	} else if job.HasPayload {
+		payload = job.Spec.Payload
+	}
+	if err := tasks.CheckLength("input", payload, limits.ValueBytes); err != nil {
+		return spec, err
+	}
+	if spec, err = routed(l.mesh, job, name, payload); err == nil && len(job.Locks) > 0 {
+		spec.Locks, err = l.locks(job, scope)
+	}
+	return spec, err
+}
+
+func routed(mesh Mesh, job *flowfile.Job, name string, payload []byte) (tasks.Spec, error) {
+	spec := job.Spec
+	if spec.Name, spec.Payload = name, payload; len(spec.Needs) > 0 {
+		return spec, nil
+	}
+	route, err := mesh.Route(&spec)
+	if spec.Needs = route.Needs; !job.HasPriority {
+		spec.Priority = route.Priority
+	}
+	return spec, err
+}
+
+func (l *launcher) locks(job *flowfile.Job, scope expr.Object) ([]string, error) {
+	names := slices.Clone(job.Spec.Locks)
+	for _, program := range job.Locks {
+		values, err := program.Outputs(scope, limits.NamesPerLock)
+		if err != nil {
+			return nil, invalid("lock: %.500s", err.Error())
+		}
+		if len(values) == 1 {
+			if list, isList := values[0].([]expr.Value); isList {
+				values = list
+			}
+		}
+		for _, value := range values {
+			name, isText := value.(string)
+			if !isText {
+				return nil, invalid("lock must give names, and gave %.100s", expr.JSON(value))
+			}
+			if name, err = project.Within(l.Folder, name); err != nil {
+				return nil, err
+			}
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return dmutex.CleanNames(names)
+}
+
+// bondsOf ties a step to those that started before it, whichever of the two names the other.
+func (l *launcher) bondsOf(step *progress) (bonds []tasks.DraftBond) {
+	if step.Each != nil {
+		return nil
+	}
+	for _, other := range l.steps {
+		for i, given := range [][]api.Bond{step.With, step.Apart, other.With, other.Apart} {
+			named := []string{other.Name, step.Name}[i/2]
+			at := slices.IndexFunc(given, func(b api.Bond) bool { return b.Task == named })
+			if at < 0 {
+				continue
+			}
+			if ref, started := l.refTo(other); started {
+				bonds = append(bonds, tasks.DraftBond{To: ref, Apart: i%2 == 1, Cost: tasks.CostOf(given[at])})
+			}
+			break
+		}
+	}
+	return bonds
+}
+
+func (l *launcher) refTo(step *progress) (ref tasks.Ref, started bool) {
+	if len(step.work) > 0 {
+		return tasks.Ref{ID: step.work[0].ID}, true
+	}
+	at := slices.IndexFunc(l.move.Add, func(launch tasks.Launch) bool { return launch.Role.Step == step.Name })
+	return tasks.Ref{Draft: at}, at >= 0
+}
