@@ -86,10 +86,12 @@ func (p *Problem) startingValues(opts Options) ([]int32, error) {
 	for v := range values {
 		values[v] = int32(dice(opts.Seed).at(int32(v), 0).pick(forStart, len(p.domainOf(Var(v)))))
 	}
+	var strangers []string
 	for name, value := range opts.Start {
 		v, known := p.named[name]
 		if !known {
-			return nil, fmt.Errorf("the starting assignment names %q, which is not a variable", name)
+			strangers = append(strangers, name)
+			continue
 		}
 		// A value that has left the domain, such as a host that died, stays random.
 		if label, known := p.labelOf[value]; known {
@@ -97,6 +99,9 @@ func (p *Problem) startingValues(opts Options) ([]int32, error) {
 				values[v] = int32(at)
 			}
 		}
+	}
+	if strangers != nil {
+		return nil, fmt.Errorf("the starting assignment names %q, which is not a variable", slices.Min(strangers))
 	}
 	return values, nil
 }

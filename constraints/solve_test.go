@@ -178,3 +178,13 @@ func TestMistakesInAProblemAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAStartWithUnknownVariablesNamesTheFirst(t *testing.T) {
+	start := map[string]string{"d": "", "c": "", "a": "", "b": ""}
+	for range 20 {
+		_, err := NewPlan(&Problem{}, Options{Start: start}, 1)
+		if want := `the starting assignment names "a", which is not a variable`; err == nil || err.Error() != want {
+			t.Fatalf("got %v, want %s", err, want)
+		}
+	}
+}
