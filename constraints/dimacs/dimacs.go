@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"meshd/constraints"
+	"meshd/constraints/internal/words"
 	"meshd/internal/limits"
 )
 
@@ -25,7 +24,7 @@ func Read(name string, r io.Reader, colors int) (*constraints.Problem, error) {
 		return nil, fmt.Errorf("%s: the number of colours must be from 1 to %d", name, limits.MaxDomainValues)
 	}
 	g := graph{colors: colors, seen: map[[2]int]bool{}}
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	lines := bufio.NewScanner(words.Decoded(r))
 	line := 1
 	for ; lines.Scan(); line++ {
 		if err := g.read(strings.Fields(lines.Text()), line); err != nil {
@@ -93,11 +92,7 @@ func (g *graph) header(fields []string, line int) error {
 		return err
 	}
 	g.headerLine, g.vertices, g.promised = line, vertices, edges
-	colors := make([]string, g.colors)
-	for i := range colors {
-		colors[i] = strconv.Itoa(i)
-	}
-	domain := g.problem.Domain(colors...)
+	domain := g.problem.Domain(words.Indexes(g.colors)...)
 	for v := 1; v <= vertices && g.problem.Err() == nil; v++ {
 		g.problem.Variable(strconv.Itoa(v), domain)
 	}
@@ -124,11 +119,7 @@ func (g *graph) edge(fields []string) error {
 	g.seen[ends] = true
 	a, b := constraints.Var(ends[0]-1), constraints.Var(ends[1]-1)
 	if a == b { // a loop is in conflict whatever its colour
-		always := make([]int64, g.colors)
-		for i := range always {
-			always[i] = 1
-		}
-		g.problem.Table("loop", []constraints.Var{a}, always)
+		g.problem.Table("loop", []constraints.Var{a}, slices.Repeat([]int64{1}, g.colors))
 	} else {
 		g.problem.Match("edge", a, b, 1, 0)
 	}

@@ -8,10 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"meshd/constraints"
+	"meshd/constraints/internal/words"
 	"meshd/internal/limits"
 	"meshd/internal/yamldoc"
 )
@@ -29,17 +27,21 @@ type File struct {
 // Decimal writes a cost of the Problem in the file's units and sense.
 func (f *File) Decimal(cost int64) string { return f.scale.decimal(cost) }
 
-// Kind returns the type that the file gives to a variable's value.
+// Kind returns the type that the file gives to a variable's value, or Text if it has no such value.
 func (f *File) Kind(variable, value string) Kind {
-	d := f.variables[variable].domain
-	return kindOf(d.values[d.spelled[value]])
+	if v := f.variables[variable]; v != nil {
+		if at, known := v.domain.spelled[value]; known {
+			return kindOf(v.domain.values[at])
+		}
+	}
+	return Text
 }
 
 // Read returns a file's problem. Errors begin with name and the line.
 func Read(name string, r io.Reader) (*File, error) { return read(name, r, limits.TabulationTime) }
 
 func read(name string, in io.Reader, patience time.Duration) (*File, error) {
-	text, err := io.ReadAll(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text, err := io.ReadAll(words.Decoded(in))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -92,3 +92,13 @@ func TestSlowFunctionIsStopped(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWhatTheFileLacksIsText(t *testing.T) {
+	file, err := Read("f.yaml", strings.NewReader(header))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := [3]Kind{file.Kind("x", "2"), file.Kind("x", "9"), file.Kind("z", "2")}; got != [3]Kind{Number, Text, Text} {
+		t.Errorf("got %v", got)
+	}
+}

@@ -14,6 +14,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// Decoded reads r as UTF-8, or as what its byte order mark says.
+func Decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+}
+
 // Reader keeps the first mistake, and returns zero values from then on.
 type Reader struct {
 	name    string
@@ -26,7 +31,7 @@ type Reader struct {
 // NewReader reads r. Errors begin with name and the line.
 func NewReader(name string, r io.Reader) *Reader {
 	w := &Reader{name: name, line: 1}
-	w.scanner = bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	w.scanner = bufio.NewScanner(Decoded(r))
 	w.scanner.Split(w.split)
 	return w
 }
