@@ -179,7 +179,7 @@ func (p *piece) floors() []int64 {
 }
 
 func (p *piece) factorWithID(id int32) *factor {
-	at, _ := slices.BinarySearchFunc(p.factorIDs, id, cmp.Compare)
+	at, _ := slices.BinarySearch(p.factorIDs, id)
 	return &p.Factors[at]
 }
 

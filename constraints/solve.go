@@ -35,7 +35,7 @@ type Options struct {
 	// Timeout is used in full unless there is a proof. With 0, the search stops
 	// when it stalls, after ten seconds at the latest.
 	Timeout time.Duration
-	// MaxRounds also stops the search, unless it is 0. DPOP ignores it.
+	// MaxRounds, unless 0, stops the search in place of a stall. DPOP ignores it.
 	MaxRounds int
 	Seed      uint64
 	// Start gives variables their first values; the others start at random.
