@@ -20,6 +20,9 @@ func Parse(typed []string) ([]string, error) {
 		if text == "" {
 			continue
 		}
+		if net.ParseIP(text) != nil {
+			text = net.JoinHostPort(text, defaultPort)
+		}
 		if !strings.Contains(text, "://") {
 			text = "//" + text
 		}
@@ -53,4 +56,9 @@ func IsLoopback(addr string) bool {
 }
 
 // Host drops the port, if there is one.
-func Host(addr string) string { return (&url.URL{Host: addr}).Hostname() }
+func Host(addr string) string {
+	if net.ParseIP(addr) != nil { // the end of a bare IPv6 address would pass for a port
+		return addr
+	}
+	return (&url.URL{Host: addr}).Hostname()
+}
