@@ -71,7 +71,7 @@ func Recover(options Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if machine.Gauges().Index == 0 {
+	if machine.Gauges().LastEvent == 0 { // not its index, which an earlier refounding has set to zero
 		return Report{}, api.Errorf(api.CodeInvalid, "%s holds no copy of the log; recover a voter's or a standby's folder, or restore a backup", dir.Path)
 	}
 	return refound(dir, identity, machine, end, options)
