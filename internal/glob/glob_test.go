@@ -99,3 +99,40 @@ func TestPathsAgainstBruteForce(t *testing.T) {
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	checkAgainstBruteForce(t, append(names[:250], "**", "*", "a"), sequences([]string{"a", "b", "ab"}, "/", 6))
 }
+
+func TestTreeAgreesWithAScanWhileNamesComeAndGo(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	segments := []string{"**", "**", "*", "*.go", "*_test.go", "*.md", "a*", "a*.go", "*é*", "*é", "a", "aé", "a.go", "a_test.go"}
+	draw := func() string {
+		parts := make([]string, 1+random.IntN(5))
+		for i := range parts {
+			parts[i] = segments[random.IntN(len(segments))]
+		}
+		return Clean(strings.Join(parts, "/"))
+	}
+	var tree Tree[string]
+	var kept []string
+	for range 2000 {
+		if name := draw(); !slices.Contains(kept, name) {
+			kept, *tree.At(name) = append(kept, name), name
+		}
+		if len(kept) > 100 {
+			gone := random.IntN(len(kept))
+			tree.Delete(kept[gone])
+			kept = slices.Delete(kept, gone, gone+1)
+		}
+		name, got := draw(), []string{}
+		for other := range tree.Overlapping(name) {
+			got = append(got, *other)
+		}
+		want := slices.DeleteFunc(slices.Clone(kept), func(other string) bool { return !Overlap(name, other) })
+		slices.Sort(got)
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
+			t.Fatalf("%s overlaps %q, want %q", name, got, want)
+		}
+		for range tree.Overlapping(name) {
+			break // a search that went on would panic
+		}
+	}
+}

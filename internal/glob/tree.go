@@ -2,6 +2,7 @@ package glob
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -9,13 +10,26 @@ import (
 
 // Tree maps clean names to values, and finds those that overlap a name by visiting
 // only the branches that could. The zero Tree is empty.
+//
+// An ending such as **/*.go starts with nothing to look it up by, so it is kept
+// backwards, as og.*/**. Two names overlap backwards just if they do forwards.
 type Tree[Value any] struct{ root branch[Value] }
 
 type branch[Value any] struct {
 	value *Value
 	// Children are in order, so that every replica visits them alike.
 	literal, wild btree.Map[string, *branch[Value]]
-	absorbs       bool // its segment is **
+	backward      *branch[Value] // the root of the endings that turn here; nil if there are none
+	absorbs       bool           // its segment is **
+}
+
+// turns reports whether the rest of a name is kept backwards. It then turns no more.
+func turns(rest string) bool { return strings.HasPrefix(rest, "*") && !strings.HasSuffix(rest, "*") }
+
+func reverse(text string) string {
+	reversed := []byte(text)
+	slices.Reverse(reversed)
+	return string(reversed)
 }
 
 func (b *branch[Value]) children(segment string) *btree.Map[string, *branch[Value]] {
@@ -28,29 +42,45 @@ func (b *branch[Value]) children(segment string) *btree.Map[string, *branch[Valu
 // Empty reports whether the tree holds nothing.
 func (t *Tree[Value]) Empty() bool { return t.root.empty() }
 
-func (b *branch[Value]) empty() bool { return b.value == nil && b.literal.Len()+b.wild.Len() == 0 }
+func (b *branch[Value]) empty() bool {
+	return b.value == nil && b.backward == nil && b.literal.Len()+b.wild.Len() == 0
+}
 
 // At returns the value under a name, which it creates if there is none.
-func (t *Tree[Value]) At(name string) *Value {
-	b := &t.root
-	for segment := range strings.SplitSeq(name, "/") {
-		child, found := b.children(segment).Get(segment)
-		if !found {
-			child = &branch[Value]{absorbs: segment == AnySegments}
-			b.children(segment).Set(strings.Clone(segment), child)
+func (t *Tree[Value]) At(name string) *Value { return t.root.at(name) }
+
+func (b *branch[Value]) at(name string) *Value {
+	if turns(name) {
+		if b.backward == nil {
+			b.backward = new(branch[Value])
 		}
-		b = child
+		return b.backward.at(reverse(name))
 	}
-	if b.value == nil {
-		b.value = new(Value)
+	segment, rest, deeper := strings.Cut(name, "/")
+	child, found := b.children(segment).Get(segment)
+	if !found {
+		child = &branch[Value]{absorbs: segment == AnySegments}
+		b.children(segment).Set(strings.Clone(segment), child)
 	}
-	return b.value
+	if deeper {
+		return child.at(rest)
+	}
+	if child.value == nil {
+		child.value = new(Value)
+	}
+	return child.value
 }
 
 // Delete removes a name that is in the tree.
 func (t *Tree[Value]) Delete(name string) { t.root.delete(name) }
 
 func (b *branch[Value]) delete(name string) {
+	if turns(name) {
+		if b.backward.delete(reverse(name)); b.backward.empty() {
+			b.backward = nil
+		}
+		return
+	}
 	segment, rest, deeper := strings.Cut(name, "/")
 	child, _ := b.children(segment).Get(segment)
 	if deeper {
@@ -76,6 +106,7 @@ type search[Value any] struct {
 	segments []string
 	yield    func(*Value) bool
 	seen     map[step[Value]]bool // nil until a ** makes it possible to come to a step twice
+	given    map[*Value]bool      // likewise, to turn at one branch twice
 }
 
 type step[Value any] struct {
@@ -94,13 +125,36 @@ func (s *search[Value]) visit(b *branch[Value], done int) (goOn bool) {
 		}
 		s.seen[step[Value]{b, done}] = true
 	}
-	if !more && b.value != nil && !s.yield(b.value) {
+	if !more && b.value != nil && !s.give(b.value) {
+		return false
+	}
+	if more && b.backward != nil && !s.turn(b.backward, done) {
 		return false
 	}
 	if child, found := b.wild.Get(AnySegments); found && !s.visit(child, done) {
 		return false
 	}
 	return !more || (!b.absorbs || s.visit(b, done+1)) && s.descend(b, done)
+}
+
+func (s *search[Value]) give(value *Value) (goOn bool) {
+	if s.given != nil {
+		if s.given[value] {
+			return true
+		}
+		s.given[value] = true
+	}
+	return s.yield(value)
+}
+
+// turn looks for the rest of the name among the endings that are kept backwards.
+func (s *search[Value]) turn(backward *branch[Value], done int) (goOn bool) {
+	if s.seen != nil && s.given == nil {
+		s.given = map[*Value]bool{}
+	}
+	rest := reverse(strings.Join(s.segments[done:], "/"))
+	back := search[Value]{segments: strings.Split(rest, "/"), yield: s.yield, given: s.given}
+	return back.visit(backward, 0)
 }
 
 func (s *search[Value]) descend(b *branch[Value], done int) (goOn bool) {
