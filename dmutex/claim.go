@@ -41,9 +41,9 @@ func (t *Table) claim(id RequestID, want Want, wait time.Duration) (*Request, er
 		t.addLease(&Lease{ID: want.Lease, Serial: t.nextSerial(), Owner: string(want.Lease[len(agentPrefix):])})
 		t.idleAgents.Insert(want.Lease)
 	}
-	lease, err := t.liveLease(want.Lease)
+	lease, err := t.Live(want.Lease)
 	if err == nil && want.Claim.Keeper != "" {
-		_, err = t.liveLease(want.Claim.Keeper)
+		_, err = t.Live(want.Claim.Keeper)
 	}
 	if err != nil {
 		return nil, err

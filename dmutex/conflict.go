@@ -77,7 +77,7 @@ func (t *Table) allied(a, b *Request) bool {
 }
 
 func (t *Table) within(inner, outer api.LeaseID) bool {
-	return slices.ContainsFunc(t.lineage(inner), func(l *Lease) bool { return l.ID == outer })
+	return slices.ContainsFunc(t.Lineage(inner), func(l *Lease) bool { return l.ID == outer })
 }
 
 func everyone(*Request) bool { return true }
@@ -89,7 +89,7 @@ func (t *Table) blockedBy(request *Request, counts func(*Request) bool) bool {
 	return false
 }
 
-func (t *Table) blocked(request *Request) bool { return t.closed() || t.blockedBy(request, everyone) }
+func (t *Table) blocked(request *Request) bool { return t.Closed() || t.blockedBy(request, everyone) }
 
 // reconsider marks the waiters that could be granted now that names are no longer
 // held or wanted. They are at the front of their queues, however long those are.
@@ -119,7 +119,7 @@ func (t *Table) reconsiderWaiter(p place) {
 		return
 	}
 	t.unblocked.Insert(p.serial)
-	line := t.lineage(t.request(p.serial).Want.Lease)
+	line := t.Lineage(t.request(p.serial).Want.Lease)
 	if root := t.families[line[len(line)-1].ID]; root.waitingClaims > 0 {
 		for _, serial := range root.waits.Keys() {
 			t.unblocked.Insert(serial)

@@ -34,9 +34,9 @@ func (s *leaseSet) add(id api.LeaseID) {
 
 func (s *leaseSet) made(request *Request) bool { return s.has[request.Want.Lease] }
 
-// deadlock returns the refusal for a wait that has just begun, if its lease could
-// now never finish.
-func (t *Table) deadlock(own api.LeaseID) *api.Error {
+// Deadlock returns the refusal for a wait that has just begun, in the table or
+// Outside it, if its lease could now never finish.
+func (t *Table) Deadlock(own api.LeaseID) *api.Error {
 	// Only those who depend on this lease can be stuck. Cross off whoever can finish.
 	stuck, awaited := t.dependants(own)
 	if !awaited { // the usual case, which must not read the queue ahead

@@ -61,7 +61,7 @@ func (t *Table) Waits() []api.Wait {
 			Names: lock.Names, Owner: lock.Owner, Reason: lock.Reason, Mode: lock.Mode, Since: lock.Since, Lease: lock.Lease,
 			Priority: request.Want.Priority, For: t.blockers(request),
 		}
-		for _, outer := range t.lineage(lock.Lease)[1:] {
+		for _, outer := range t.Lineage(lock.Lease)[1:] {
 			wait.Within = append(wait.Within, outer.ID)
 		}
 		waits = append(waits, wait)
@@ -69,7 +69,7 @@ func (t *Table) Waits() []api.Wait {
 	return waits
 }
 
-// blockers names those who merely wait only if no holder is in the way.
+// blockers names the first few in the way, but no waiters if any of those is a holder.
 func (t *Table) blockers(request *Request) []api.Blocker {
 	blockers := []api.Blocker{}
 	var seen []uint64
@@ -95,7 +95,7 @@ func (t *Table) blocker(o obstacle) api.Blocker {
 
 // busy says who is in a request's way.
 func (t *Table) busy(request *Request) *api.Error {
-	if t.closed() {
+	if t.Closed() {
 		return api.Errorf(api.CodeBusy, "lock %q: this mesh has just been restored, and grants nothing for another %v while the old holders' leases run out",
 			request.Want.Names[0], (t.counters.ClosedUntil - t.now.Elapsed).Round(100*time.Millisecond))
 	}

@@ -57,10 +57,10 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 		return "", api.Errorf(api.CodeInvalid, "lease %q holds only claims, and cannot be a parent", parent)
 	}
 	if parent != "" {
-		if _, err := t.liveLease(parent); err != nil {
+		if _, err := t.Live(parent); err != nil {
 			return "", api.Errorf(api.CodeLost, "parent %v", err)
 		}
-		if len(t.lineage(parent)) >= limits.LeaseDepth {
+		if len(t.Lineage(parent)) >= limits.LeaseDepth {
 			return "", api.Errorf(api.CodeInvalid, "leases are nested deeper than the limit of %d", limits.LeaseDepth)
 		}
 	}
@@ -78,7 +78,7 @@ func (t *Table) NewLease(owner string, ttl time.Duration, parent api.LeaseID, sa
 
 // Renew gives a lease a whole TTL from now, and returns that TTL.
 func (t *Table) Renew(id api.LeaseID) (time.Duration, error) {
-	lease, err := t.liveLease(id)
+	lease, err := t.Live(id)
 	if err != nil {
 		return 0, err
 	}
@@ -116,7 +116,8 @@ func (t *Table) lease(id api.LeaseID) *Lease {
 	return lease
 }
 
-func (t *Table) liveLease(id api.LeaseID) (*Lease, error) {
+// Live returns a lease that may still be renewed, or says why there is none.
+func (t *Table) Live(id api.LeaseID) (*Lease, error) {
 	lease := t.lease(id)
 	switch {
 	case lease == nil:
@@ -131,8 +132,8 @@ func (l *Lease) revokedError() *api.Error {
 	return api.Errorf(api.CodeLost, "lease %q is over: %s; stop its work and end it", l.ID, l.Revoked)
 }
 
-// lineage lists a lease and then its ancestors.
-func (t *Table) lineage(id api.LeaseID) []*Lease {
+// Lineage lists a lease and then its ancestors. It is empty if the lease has ended.
+func (t *Table) Lineage(id api.LeaseID) []*Lease {
 	var line []*Lease
 	for lease := t.lease(id); lease != nil; lease = t.lease(lease.Parent) {
 		line = append(line, lease)
@@ -174,7 +175,14 @@ func (t *Table) endLease(lease *Lease, cause Cause) {
 	t.recordLease(cause, lease)
 }
 
-// revoke refuses further renewals of a lease and its descendants, and ends their waits.
+// Revoke refuses further renewals of a lease and of those nested in it, and ends their waits.
+func (t *Table) Revoke(id api.LeaseID, why string) {
+	if lease := t.lease(id); lease != nil {
+		t.revoke(lease, why)
+		t.settle()
+	}
+}
+
 func (t *Table) revoke(lease *Lease, why string) {
 	if lease.Revoked != "" {
 		return

@@ -35,23 +35,6 @@ func (l *Lease) managedRequest() RequestID {
 	return id
 }
 
-// Live returns a lease that may still be renewed, or says why there is none.
-func (t *Table) Live(id api.LeaseID) (*Lease, error) { return t.liveLease(id) }
-
-// Lineage lists a lease and then its ancestors. It is empty if the lease has ended.
-func (t *Table) Lineage(id api.LeaseID) []*Lease { return t.lineage(id) }
-
-// Revoke refuses further renewals of a lease and of those nested in it.
-func (t *Table) Revoke(id api.LeaseID, why string) {
-	if lease := t.lease(id); lease != nil {
-		t.revoke(lease, why)
-		t.settle()
-	}
-}
-
-// Closed reports whether a restored mesh is still granting nothing.
-func (t *Table) Closed() bool { return t.closed() }
-
 // NextFence uses up a fence, for a grant of no names.
 func (t *Table) NextFence() api.Fence {
 	t.counters.Fence++
@@ -92,7 +75,7 @@ func (t *Table) Demand(lease api.LeaseID, names []string, reason string, wait ti
 	}
 	request.Due = t.now.Elapsed + wait
 	t.add(request)
-	if t.deadlock(lease) != nil { // an outside wait may need the names that it is promised
+	if t.Deadlock(lease) != nil { // an outside wait may need the names that it is promised
 		t.remove(request)
 		return nil
 	}
@@ -122,7 +105,7 @@ func (t *Table) bequeath(lease *Lease) {
 	if lease.Heir == "" {
 		return
 	}
-	if _, err := t.liveLease(lease.Heir); err == nil && t.Demanded(lease.Heir) == nil {
+	if _, err := t.Live(lease.Heir); err == nil && t.Demanded(lease.Heir) == nil {
 		if held := t.Demanded(lease.ID); held != nil && held.Held() {
 			t.Pass(held, lease.Heir)
 		}

@@ -26,10 +26,6 @@ type Awaited struct {
 // SetOutside names the source of such waits.
 func (t *Table) SetOutside(outside Outside) { t.outside = outside }
 
-// Deadlock returns the refusal for an outside wait that a lease has just begun, if
-// the lease could now never finish.
-func (t *Table) Deadlock(lease api.LeaseID) *api.Error { return t.deadlock(lease) }
-
 // addOutsideWaiters counts them all as dependants, since nothing indexes what they
 // wait for. Those who can finish are crossed off like any other.
 func (t *Table) addOutsideWaiters(found *leaseSet) {
@@ -44,7 +40,7 @@ func (t *Table) addOutsideWaiters(found *leaseSet) {
 			}
 			return asked
 		}
-		for _, lease := range t.lineage(waiter) {
+		for _, lease := range t.Lineage(waiter) {
 			if found.outside == nil {
 				found.outside = map[api.LeaseID][]func() []*Request{}
 			}

@@ -80,7 +80,7 @@ func (t *Table) Acquire(id RequestID, want Want, wait time.Duration) (*Request, 
 	if want.Claim != nil {
 		return t.claim(id, want, wait)
 	}
-	if _, err := t.liveLease(want.Lease); err != nil {
+	if _, err := t.Live(want.Lease); err != nil {
 		return nil, err
 	}
 	return t.enter(&Request{Want: want, ID: id, Trace: t.traceUnder(want.Lease)}, wait)
@@ -106,7 +106,7 @@ func (t *Table) enter(request *Request, wait time.Duration) (*Request, error) {
 	// Even a grant can close a cycle, by overtaking someone whom its lease waits for.
 	request.Due = t.now.Elapsed + wait
 	t.add(request)
-	if err := t.deadlock(request.Want.Lease); err != nil {
+	if err := t.Deadlock(request.Want.Lease); err != nil {
 		t.remove(request)
 		t.record(Deadlocked, request, err)
 		return nil, err
@@ -267,7 +267,7 @@ func (t *Table) enrol(request *Request, sign int, change func(*serialSet, uint64
 		return
 	}
 	t.waiting += sign
-	for _, lease := range t.lineage(request.Want.Lease) {
+	for _, lease := range t.Lineage(request.Want.Lease) {
 		change(&t.families[lease.ID].waits, request.Serial)
 		if claim != nil {
 			t.families[lease.ID].waitingClaims += sign

@@ -125,7 +125,7 @@ func (t *Table) checkRanks(request *Request) error {
 	if asked == "" {
 		return nil
 	}
-	for _, lease := range t.lineage(request.Want.Lease) {
+	for _, lease := range t.Lineage(request.Want.Lease) {
 		top, holdsAny := t.families[lease.ID].ranked.Max()
 		rank := int(top >> rankShift)
 		if holdsAny && (rank > askedRank || rank == askedRank && request.Want.Claim == nil) {

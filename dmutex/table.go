@@ -94,7 +94,7 @@ func (a timer) before(b timer) bool {
 // granted, so that no lock goes to a waiter that is overdue itself.
 func (t *Table) Advance(now Now) {
 	t.now = now
-	if t.closed() && t.counters.ClosedUntil <= now.Elapsed {
+	if t.Closed() && t.counters.ClosedUntil <= now.Elapsed {
 		t.counters.ClosedUntil = 0
 		for _, serial := range t.requests.Keys() {
 			t.unblocked.Insert(serial)
@@ -120,13 +120,14 @@ func (t *Table) Advance(now Now) {
 // NextDeadline returns when Advance next has something to do.
 func (t *Table) NextDeadline() (at time.Duration, pending bool) {
 	next, pending := t.timers.Min()
-	if t.closed() && (!pending || t.counters.ClosedUntil < next.at) {
+	if t.Closed() && (!pending || t.counters.ClosedUntil < next.at) {
 		return t.counters.ClosedUntil, true
 	}
 	return next.at, pending
 }
 
-func (t *Table) closed() bool { return t.counters.ClosedUntil != 0 }
+// Closed reports whether a restored mesh is still granting nothing.
+func (t *Table) Closed() bool { return t.counters.ClosedUntil != 0 }
 
 // Size says how much a table holds.
 type Size struct{ Leases, Held, Waiting, Bytes int }
