@@ -76,20 +76,21 @@ func FindSecret() (Secret, error) {
 		}
 		return secret, nil
 	}
+	if named := os.Getenv("MESHD_SECRET_FILE"); named != "" {
+		secret, err := readSecret(named)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("MESHD_SECRET_FILE %q does not exist: %w", named, ErrNoSecret)
+		}
+		return secret, err
+	}
 	paths := []string{systemSecretFile}
 	if own, err := ownSecretFile(); err == nil {
 		paths = []string{own, systemSecretFile}
-	}
-	if named := os.Getenv("MESHD_SECRET_FILE"); named != "" {
-		paths = []string{named}
 	}
 	for _, path := range paths {
 		if secret, err := readSecret(path); !errors.Is(err, fs.ErrNotExist) {
 			return secret, err
 		}
-	}
-	if named := os.Getenv("MESHD_SECRET_FILE"); named != "" {
-		return Secret{}, fmt.Errorf("MESHD_SECRET_FILE %q does not exist: %w", named, ErrNoSecret)
 	}
 	return Secret{}, ErrNoSecret
 }

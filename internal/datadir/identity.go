@@ -77,7 +77,7 @@ func (d *Dir) DiscardFalseStart(identity Identity) error {
 	if identity.Stage != Founding && identity.Stage != Joining {
 		return nil
 	}
-	return os.RemoveAll(filepath.Join(d.Path, LogFile))
+	return d.Remove(LogFile)
 }
 
 // StoredClock returns the ceiling of the node's clock in its last run.
