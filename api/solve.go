@@ -4,15 +4,15 @@ import "encoding/json"
 
 // SolveRequest is a problem file, and how to search it.
 type SolveRequest struct {
-	Text      string           `json:"text" doc:"The file's content"`
-	Name      string           `json:"name,omitempty" doc:"The file's name, for errors and for its extension"`
-	Format    string           `json:"format,omitempty" doc:"pydcop, dimacs, wcsp, gap or place; by default, from the name's extension"`
-	Colors    int              `json:"colors,omitempty" doc:"The number of colours, for dimacs"`
-	Algorithm string           `json:"algo,omitempty" doc:"auto (the default), dpop, lns, dsa, mgm2, anneal, gdba, maxsum, split or knapsack"`
-	TimeoutMs int64            `json:"timeout_ms,omitempty" doc:"Search this long unless there is a proof; by default, until the search stalls, for 10 s at most"`
-	MaxRounds int              `json:"max_rounds,omitempty" doc:"Stop after this many rounds"`
-	Seed      uint64           `json:"seed,omitempty"`
-	Start     map[string]Value `json:"start,omitempty" doc:"An assignment to start from"`
+	Text          string           `json:"text" doc:"The file's content"`
+	Name          string           `json:"name,omitempty" doc:"The file's name, for errors and for its extension"`
+	Format        string           `json:"format,omitempty" doc:"pydcop, dimacs, wcsp, gap or place; by default, from the name's extension"`
+	Colors        int              `json:"colors,omitempty" doc:"The number of colours, for dimacs"`
+	Algorithm     string           `json:"algo,omitempty" doc:"auto (the default), dpop, lns, dsa, mgm2, anneal, gdba, maxsum, split or knapsack"`
+	TimeoutMillis int64            `json:"timeout_ms,omitempty" doc:"Search this long unless there is a proof; by default, until the search stalls, for 10 s at most"`
+	MaxRounds     int              `json:"max_rounds,omitempty" doc:"Stop after this many rounds"`
+	Seed          uint64           `json:"seed,omitempty"`
+	Start         map[string]Value `json:"start,omitempty" doc:"An assignment to start from"`
 
 	From     map[string]string `json:"from,omitzero" required:"false" doc:"For place: each task's host before. The search starts there unless start says otherwise, and charges for each task that moves"`
 	MoveCost json.Number       `json:"move_cost,omitempty" doc:"With from: the cost of each task that moves; 1 by default"`

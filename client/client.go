@@ -10,7 +10,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -94,12 +93,12 @@ func (c *Client) Members(ctx context.Context) ([]api.Member, error) {
 // Leave takes a member, named by its name or ID, out of the mesh for good. If it
 // is running, it stops. Members lists it as left for a while.
 func (c *Client) Leave(ctx context.Context, member string) error {
-	return c.send(ctx, write(http.MethodPost, "/v1/members/"+url.PathEscape(member)+"/leave", nil))
+	return c.send(ctx, write(http.MethodPost, pathOf("/v1/members", member)+"/leave", nil))
 }
 
 // Remove is Leave for a member that is to be forgotten at once.
 func (c *Client) Remove(ctx context.Context, member string) error {
-	return c.send(ctx, write(http.MethodDelete, "/v1/members/"+url.PathEscape(member), nil))
+	return c.send(ctx, write(http.MethodDelete, pathOf("/v1/members", member), nil))
 }
 
 // credential is looked for at each call until found, since the node that writes

@@ -173,3 +173,19 @@ func TestClientKeepsToItsFirstMesh(t *testing.T) {
 		t.Fatalf("moved from mesh %s to %s", mesh, status.Mesh)
 	}
 }
+
+func TestEmptyIDIsNotFound(t *testing.T) {
+	c := testnet.InProcess(t, 1).Client()
+	_, showErr := c.Task(t.Context(), "")
+	for i, err := range []error{showErr, c.CancelTask(t.Context(), ""), c.Checkpoint(t.Context(), "", api.Caller{Fence: 1}, nil), c.Leave(t.Context(), "")} {
+		if !errors.Is(err, api.CodeNotFound) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+}
+
+func TestUnsureKeepsSuccess(t *testing.T) {
+	if err := client.Unsure(nil); err != nil {
+		t.Fatalf("got %#v", err)
+	}
+}

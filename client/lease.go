@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -100,6 +99,6 @@ func (c *Client) EndLease(ctx context.Context, id api.LeaseID) error {
 	return nil
 }
 
-func leasePath(id api.LeaseID) string { return "/v1/leases/" + url.PathEscape(string(id)) }
+func leasePath(id api.LeaseID) string { return pathOf("/v1/leases", id) }
 
 func leaseEnding(id api.LeaseID) request { return write(http.MethodDelete, leasePath(id), nil) }

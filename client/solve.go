@@ -22,7 +22,7 @@ import (
 // unless nil, is called with the best answer a few times a second.
 func (c *Client) Solve(ctx context.Context, problem api.SolveRequest, progress func(api.SolveResult)) (api.SolveResult, error) {
 	s := search{problem: problem, progress: progress, began: time.Now()}
-	s.deadline = s.began.Add(cmp.Or(time.Duration(problem.TimeoutMs)*time.Millisecond, limits.DefaultSolveTime))
+	s.deadline = s.began.Add(cmp.Or(time.Duration(problem.TimeoutMillis)*time.Millisecond, limits.DefaultSolveTime))
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	// However long the search may take, a mesh that says nothing is given up.
@@ -80,7 +80,7 @@ func (s *search) readingTime() time.Duration {
 func (s *search) submission() []byte {
 	if s.best != nil {
 		s.problem.Start = s.best.Assignment
-		s.problem.TimeoutMs = max(1, time.Until(s.deadline).Milliseconds())
+		s.problem.TimeoutMillis = max(1, time.Until(s.deadline).Milliseconds())
 		s.earlierRounds, s.earlierMessages = s.best.Rounds, s.best.Messages
 	}
 	return encode(s.problem)

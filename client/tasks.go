@@ -16,9 +16,9 @@ import (
 // attemptTime after that.
 const taskWaitChunk = 10 * time.Second
 
-func pathOfTask(id api.TaskID) string { return "/v1/tasks/" + url.PathEscape(string(id)) }
+func pathOfTask(id api.TaskID) string { return pathOf("/v1/tasks", id) }
 
-func pathOfDeadLetter(id api.TaskID) string { return "/v1/dlq/" + url.PathEscape(string(id)) }
+func pathOfDeadLetter(id api.TaskID) string { return pathOf("/v1/dlq", id) }
 
 // AddTasks adds all the tasks or none, and returns their IDs in order. A payload
 // that may not be text goes through api.EncodeBytes.
@@ -43,9 +43,6 @@ func (c *Client) AddTask(ctx context.Context, task api.NewTask) (api.TaskID, err
 
 // Task reads a task, or fails with api.CodeNotFound.
 func (c *Client) Task(ctx context.Context, id api.TaskID) (api.Task, error) {
-	if id == "" { // the path would be the list's
-		return api.Task{}, api.Errorf(api.CodeNotFound, "no task has an empty ID")
-	}
 	return call[api.Task](ctx, c, get(pathOfTask(id)))
 }
 
@@ -111,7 +108,8 @@ type WaitOptions struct {
 func (c *Client) WaitTasks(ctx context.Context, options WaitOptions, ids ...api.TaskID) ([]api.Task, error) {
 	deadline := time.Now().Add(min(options.Wait, Forever))
 	tasks := make([]api.Task, 0, len(ids))
-	for len(tasks) < len(ids) {
+	for backoff := retryBackoff(); len(tasks) < len(ids); {
+		asked := time.Now()
 		r := waiting("/v1/tasks/wait", min(time.Until(deadline), taskWaitChunk), func(waitMillis int64) []byte {
 			return encode(api.WaitTasksRequest{IDs: ids[len(tasks):], WaitMillis: waitMillis, Caller: options.Caller})
 		})
@@ -120,6 +118,9 @@ func (c *Client) WaitTasks(ctx context.Context, options WaitOptions, ids ...api.
 		passing := errors.Is(err, api.CodeBusy) || everAnswered && errors.Is(err, api.CodeUnavailable)
 		if err != nil && (!passing || ctx.Err() != nil || time.Until(deadline) <= 0) {
 			return nil, err
+		}
+		if err != nil && time.Since(asked) < taskWaitChunk { // refused, as at the limit of waits
+			_ = backoff.Wait(ctx, nil) // the next call checks ctx
 		}
 		tasks = append(tasks, reply.Tasks...)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -23,8 +22,13 @@ func Fail(outcome api.Outcome, cause error) error {
 }
 
 // Unsure marks a handler's error as one after which the work may have taken effect.
-// A flow whose step fails so is not undone.
-func Unsure(err error) error { return unsure{err} }
+// A flow whose step fails so is not undone. Nil stays nil.
+func Unsure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unsure{err}
+}
 
 type unsure struct{ error }
 
@@ -176,4 +180,4 @@ func (s *shift) decline(stop api.Stop) {
 	_ = s.client.send(s.ctx, post(finishPath(stop.ID), api.FinishRequest{Fence: stop.Fence, Outcome: api.OutcomeRetry})) // failing that, it expires
 }
 
-func finishPath(id api.TaskID) string { return "/v1/tasks/" + url.PathEscape(string(id)) + "/finish" }
+func finishPath(id api.TaskID) string { return pathOfTask(id) + "/finish" }

@@ -2,6 +2,8 @@
 // on raft-boltdb. Any node may propose or read; it forwards to the leader. A
 // proposal that returns a result is on a majority's disks. DESIGN.md, beside this
 // file, gives the trade-offs.
+//
+// It runs on a node's internal transport, so other modules use it through package peer.
 package consensus
 
 import (

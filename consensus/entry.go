@@ -72,6 +72,3 @@ func decodeEntry(data []byte) (entry Entry, err error) {
 	}
 	return entry, err
 }
-
-// NewerFormat is a Machine's error for a command or snapshot from a later build.
-func NewerFormat(found, known int) error { return datadir.NewerFormat(found, known) }

@@ -55,7 +55,8 @@ func (n *Node) Forward(ctx context.Context, method string, body []byte) ([]byte,
 	for {
 		sameLeader, stirred := n.route.current()
 		if leader := n.Leader(); leader != "" {
-			reply, err := n.callWhile(ctx, sameLeader, leader, method, body)
+			// The call is abandoned when the leader changes: the old one may be frozen.
+			reply, err := n.lane.CallUntil(ctx, sameLeader.Done(), leader, method, body)
 			verdict, answered := errors.AsType[*api.Error](err)
 			if err == nil || answered && verdict.Code != api.CodeUnavailable {
 				return reply, err
@@ -71,11 +72,6 @@ func (n *Node) Forward(ctx context.Context, method string, body []byte) ([]byte,
 			return nil, failure
 		}
 	}
-}
-
-// callWhile abandons a call when the leader changes: the old one may be frozen.
-func (n *Node) callWhile(ctx, sameLeader context.Context, leader transport.NodeID, method string, body []byte) ([]byte, error) {
-	return n.lane.CallUntil(ctx, sameLeader.Done(), leader, method, body)
 }
 
 // HandleAsLeader answers a forwarded method while this node leads. The handler's

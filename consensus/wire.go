@@ -95,13 +95,18 @@ func (w *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddres
 // firstEntries bounds a call in bytes, where Raft only counts entries: heartbeats wait
 // behind its write. Raft goes on from whatever the request is left holding.
 func firstEntries(entries []*raft.Log) []*raft.Log {
-	size := 0
-	for i, entry := range entries {
-		if size += len(entry.Data); size >= 2*entryBytes {
-			return entries[:i+1]
-		}
+	if last := reaching(entries, 2*entryBytes); last >= 0 {
+		return entries[:last+1]
 	}
 	return entries
+}
+
+// reaching returns the index at which entries add up to so many bytes, or -1.
+func reaching(entries []*raft.Log, bytes int) int {
+	return slices.IndexFunc(entries, func(entry *raft.Log) bool {
+		bytes -= len(entry.Data)
+		return bytes <= 0
+	})
 }
 
 // afterAppend holds back a replica's answer until this node's own copy, which Raft counts
@@ -111,12 +116,8 @@ func (w *raftTransport) afterAppend(entries []*raft.Log) error {
 	if err := w.disk.settled(); err != nil {
 		return err
 	}
-	r, size := w.raft.Load(), 0
-	for _, entry := range entries {
-		size += len(entry.Data)
-	}
-	catchingUp := len(entries) >= appendEntries/2 || size >= entryBytes/4
-	if r != nil && !catchingUp && r.CommitIndex() >= entries[len(entries)-1].Index {
+	catchingUp := len(entries) >= appendEntries/2 || reaching(entries, entryBytes/4) >= 0
+	if r := w.raft.Load(); r != nil && !catchingUp && r.CommitIndex() >= entries[len(entries)-1].Index {
 		time.Sleep(replicaRest)
 	}
 	return nil

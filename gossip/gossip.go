@@ -6,6 +6,8 @@
 // ID, with their real address in their metadata, so one that comes back on a new
 // address is believed at once. And a rejoin loop keeps calling on missing members,
 // whom memberlist forgets after 30 seconds, so that a long partition heals.
+//
+// It runs on a node's internal transport, so other modules use it through package peer.
 package gossip
 
 import (

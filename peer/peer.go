@@ -25,6 +25,7 @@ type Node struct {
 	secret   auth.Secret
 	clock    clock.Clock
 
+	port      *transport.Port
 	dir       *datadir.Dir
 	transport *transport.Transport
 	server    *server.Server
@@ -91,6 +92,9 @@ func (n *Node) Stop() error {
 // Kill stops the node with no word to anyone, as a crash would.
 func (n *Node) Kill() {
 	n.stopOnce.Do(func() {
+		if n.port != nil {
+			n.port.Close() // first, as in a crash: whoever finds a connection broken is then refused
+		}
 		if n.server != nil {
 			n.server.Close(false)
 		}

@@ -45,7 +45,7 @@ func (n *Node) open() error {
 	if err != nil {
 		return err
 	}
-	n.closers = append(n.closers, port.Close)
+	n.port, n.closers = port, append(n.closers, port.Close)
 	path, err := n.config.dataDir(port.Number)
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func TestMovesCountFromTheOldPlacementAfterANodeDies(t *testing.T) {
 	const tasks = 40
 	mesh := testnet.Processes(t, 3)
 	request := api.SolveRequest{
-		Format: "place", Algorithm: "dsa", TimeoutMs: 3_600_000, From: map[string]string{}, MoveCost: "0.25",
+		Format: "place", Algorithm: "dsa", TimeoutMillis: 3_600_000, From: map[string]string{}, MoveCost: "0.25",
 		Text: "hosts: {a: , b: }\ncrowding: 1\ntasks:\n",
 	}
 	for i := range tasks {

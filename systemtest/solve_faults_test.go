@@ -32,7 +32,7 @@ type endlessSolve struct {
 
 func startEndlessSolve(t *testing.T, c *client.Client) *endlessSolve {
 	ctx, cancel := context.WithCancel(t.Context())
-	request := api.SolveRequest{Name: "clique.col", Text: endlessGraph, Colors: endlessColors, TimeoutMs: time.Hour.Milliseconds()}
+	request := api.SolveRequest{Name: "clique.col", Text: endlessGraph, Colors: endlessColors, TimeoutMillis: time.Hour.Milliseconds()}
 	var (
 		s       endlessSolve
 		running sync.WaitGroup

@@ -159,7 +159,7 @@ func TestSolveOnAMesh(t *testing.T) {
 		ctx, finish := context.WithTimeout(t.Context(), time.Minute)
 		defer finish()
 		var before api.SolveResult
-		request := api.SolveRequest{Name: "clique.col", Text: graph, Colors: colors, TimeoutMs: 3_600_000}
+		request := api.SolveRequest{Name: "clique.col", Text: graph, Colors: colors, TimeoutMillis: 3_600_000}
 		got, err := mesh.Client().Solve(ctx, request, func(r api.SolveResult) {
 			switch {
 			case len(r.Nodes) == 3 && r.Rounds > 0:

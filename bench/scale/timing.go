@@ -31,7 +31,7 @@ func (o options) measure(ctx context.Context, receiver *client.Client, graph str
 	}
 	solve := func(rounds int) (api.SolveResult, error) {
 		answer, err := receiver.Solve(ctx, api.SolveRequest{
-			Name: "sparse.col", Text: graph, Colors: colors, Algorithm: o.algorithm, MaxRounds: rounds, TimeoutMs: time.Hour.Milliseconds(),
+			Name: "sparse.col", Text: graph, Colors: colors, Algorithm: o.algorithm, MaxRounds: rounds, TimeoutMillis: time.Hour.Milliseconds(),
 		}, nil)
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return answer, err

@@ -34,7 +34,7 @@ func (o options) measure(ctx context.Context, mesh *client.Client, in instance) 
 		return r, err
 	}
 	request := api.SolveRequest{
-		Name: in.path, Text: text, Format: in.set, Colors: in.colors, Algorithm: o.algorithm, TimeoutMs: o.timeout.Milliseconds(),
+		Name: in.path, Text: text, Format: in.set, Colors: in.colors, Algorithm: o.algorithm, TimeoutMillis: o.timeout.Milliseconds(),
 	}
 	runs := make([]run, o.seeds)
 	for i := range runs {

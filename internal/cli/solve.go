@@ -106,7 +106,7 @@ func (f *solveFlags) read(cmd *cobra.Command, path string) error {
 	}
 	f.request.Name, f.request.Text = name, strings.ToValidUTF8(text, "\uFFFD") // as JSON would
 	if f.timeout > 0 {
-		f.request.TimeoutMs = max(1, time.Duration(f.timeout).Milliseconds())
+		f.request.TimeoutMillis = max(1, time.Duration(f.timeout).Milliseconds())
 	}
 	return nil
 }

@@ -67,3 +67,20 @@ func TestPathsAreThoseLookedUpInTheInput(t *testing.T) {
 		}
 	}
 }
+
+func TestUseOfTheWholeInputIsSeen(t *testing.T) {
+	for text, want := range map[string]bool{
+		`.`: true, `tojson`: true, `getpath(["steps"])`: true, `.[.input]`: true, `..`: true, `@json`: true, `"\(.)"`: true,
+		`select(.item)`: true, `.extra = 1`: true, `. as $all | .input | $all`: true, `. + {a: 1}`: true,
+		`.input | tojson`: false, `. as $all | $all.item`: false, `. | .item`: false, `[range(.input)]`: false,
+		`{item}`: false, `@sh "echo \(.item)"`: false, `if .item then null else empty end`: false, `.input | .a = 1`: false,
+	} {
+		program, err := Compile(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := program.MayReadAll(); got != want {
+			t.Errorf("%s: got %v, want %v", text, got, want)
+		}
+	}
+}

@@ -10,14 +10,25 @@ import (
 
 // Paths lists chains of keys, such as [steps plan], that a program certainly looks
 // up in its input. It passes over whatever may have another input.
-func (p *Program) Paths() (found [][]string) {
+func (p *Program) Paths() [][]string { return p.uses().paths }
+
+// MayReadAll reports whether a program uses its input other than by those paths, as
+// "." and tojson do.
+func (p *Program) MayReadAll() bool { return p.uses().whole }
+
+type uses struct {
+	paths [][]string
+	whole bool
+}
+
+func (p *Program) uses() (found uses) {
 	walk{found: &found, atRoot: true}.query(p.query)
 	return found
 }
 
 // walk is what is known at one place in a program.
 type walk struct {
-	found  *[][]string
+	found  *uses
 	atRoot bool     // "." is the program's input
 	roots  []string // so are these variables, as after ". as $all"
 }
@@ -32,7 +43,9 @@ func (w walk) note(keys ...string) {
 		keys = keys[:end]
 	}
 	if len(keys) > 0 {
-		*w.found = append(*w.found, keys)
+		w.found.paths = append(w.found.paths, keys)
+	} else {
+		w.found.whole = true
 	}
 }
 
@@ -47,8 +60,15 @@ func (w walk) isRoot(q *gojq.Query) bool {
 	return q.Term != nil && w.startsAtRoot(q.Term) && q.Term.Index == nil && q.Term.SuffixList == nil
 }
 
+var assignments = []gojq.Operator{
+	gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt,
+}
+
 func (w walk) query(queries ...*gojq.Query) {
 	for _, q := range queries {
+		if q != nil && w.atRoot && slices.Contains(assignments, q.Op) {
+			w.note() // it gives all of its input, changed
+		}
 		switch {
 		case q == nil:
 		case q.Term != nil:
@@ -56,7 +76,7 @@ func (w walk) query(queries ...*gojq.Query) {
 		case len(q.Patterns) > 0:
 			w.bind(q.Left, q.Patterns).query(q.Right)
 		case q.Op == gojq.OpPipe, q.Op == gojq.OpModify:
-			w.query(q.Left)
+			w.source(q.Left)
 			walk{w.found, w.isRoot(q.Left), w.roots}.query(q.Right)
 		default:
 			w.query(q.Left, q.Right)
@@ -64,9 +84,16 @@ func (w walk) query(queries ...*gojq.Query) {
 	}
 }
 
+// source passes over the input itself where the walk goes on to follow it.
+func (w walk) source(q *gojq.Query) {
+	if !w.isRoot(q) {
+		w.query(q)
+	}
+}
+
 // bind walks "source as patterns", and returns what is known under it.
 func (w walk) bind(source *gojq.Query, patterns []*gojq.Pattern) walk {
-	w.query(source)
+	w.source(source)
 	isRoot, written := w.isRoot(source), fmt.Sprint(patterns)
 	w.roots = slices.DeleteFunc(slices.Clone(w.roots), func(name string) bool { return strings.Contains(written, name) })
 	if isRoot && patterns[0].Name != "" {
@@ -84,8 +111,13 @@ func (w walk) term(t *gojq.Term) {
 	switch {
 	case t.Func != nil:
 		shared := sameInput[signature{t.Func.Name, len(t.Func.Args)}]
+		if w.atRoot && (shared == 0 || t.Func.Name == "select") && !strings.HasPrefix(t.Func.Name, "$") && t.Func.Name != "empty" {
+			w.note()
+		}
 		w.query(t.Func.Args[:shared]...)
 		w.elsewhere().query(t.Func.Args[shared:]...)
+	case w.atRoot && (t.Type == gojq.TermTypeRecurse || t.Type == gojq.TermTypeFormat && t.Str == nil):
+		w.note()
 	case t.Object != nil:
 		w.object(t.Object)
 	case t.Array != nil:

@@ -24,17 +24,21 @@ func TestMain(m *testing.M) {
 
 func drawFile(t *rapid.T) string {
 	extras := []string{
-		"undo: {needs: u, input: '\"NAME \\(getpath([\"item\"]))\"'}", "optional: true", "each: '[1, 2]'", "check: {needs: v, repairs: 1}", "review: true",
+		"undo: {needs: u, input: INPUT}", "optional: true", "each: '[1, 2]'", "check: {needs: v, repairs: 1}", "review: true",
 		"lock: x", "risk: {impact: high, reversible: true}", "fallback: human", "retries: 0",
 	}
 	file := "steps:\n"
 	for i := range rapid.IntRange(1, 5).Draw(t, "steps") {
-		keys := []string{"needs: a", "input: '\"NAME \\(getpath([\"item\"]))\"'"}
+		keys := []string{"needs: a", "input: INPUT"}
 		keys = append(keys, rapid.SliceOfNDistinct(rapid.SampledFrom(extras), 0, 4, rapid.ID).Draw(t, "keys")...)
 		if i > 0 && rapid.Bool().Draw(t, "follows") {
 			keys = append(keys, fmt.Sprint("after: s", rapid.IntRange(0, i-1).Draw(t, "after")))
 		}
-		file += strings.ReplaceAll("  NAME: {"+strings.Join(keys, ", ")+"}\n", "NAME", fmt.Sprint("s", i))
+		name, item := fmt.Sprint("s", i), "null"
+		if slices.Contains(keys, "each: '[1, 2]'") {
+			item = `\(.item)`
+		}
+		file += strings.ReplaceAll("  "+name+": {"+strings.Join(keys, ", ")+"}\n", "INPUT", fmt.Sprintf(`'"%s %s"'`, name, item))
 	}
 	return file
 }

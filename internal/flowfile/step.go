@@ -164,6 +164,9 @@ func (r *reader) compile(step *Step, text string, line int, key string) *expr.Pr
 	if key == undoInput {
 		known = append(known, "result")
 	}
+	if key != "review" && program.MayReadAll() {
+		step.reads[""] = true
+	}
 	for _, path := range program.Paths() {
 		switch {
 		case key == "review":

@@ -57,8 +57,8 @@ const (
 	writeTime     = 10 * time.Second
 )
 
-// ErrBadFrame ends a connection.
-var ErrBadFrame = errors.New("a malformed frame")
+// errBadFrame ends a connection.
+var errBadFrame = errors.New("a malformed frame")
 
 func (f *Frame) appendTo(out []byte) []byte {
 	start := len(out)
@@ -74,14 +74,14 @@ func (f *Frame) appendTo(out []byte) []byte {
 
 func parse(data []byte) (f Frame, err error) {
 	if len(data) < fixedBytes {
-		return f, ErrBadFrame
+		return f, errBadFrame
 	}
 	f = Frame{Op: Op(data[0]), Call: binary.BigEndian.Uint64(data[1:]), Stamp: clock.Time(binary.BigEndian.Uint64(data[9:]))}
 	data = data[fixedBytes:]
 	for _, text := range []*string{&f.Key, &f.Traceparent, &f.ID} {
 		size, used := binary.Uvarint(data)
 		if used <= 0 || size > uint64(len(data)-used) {
-			return f, ErrBadFrame
+			return f, errBadFrame
 		}
 		*text, data = string(data[used:][:size]), data[used:][size:]
 	}
@@ -115,7 +115,7 @@ func (c *Conn) Receive() (Frame, error) {
 	}
 	size := binary.BigEndian.Uint32(header)
 	if size > maxFrameBytes {
-		return Frame{}, ErrBadFrame
+		return Frame{}, errBadFrame
 	}
 	data := make([]byte, 4+size)
 	if _, err := io.ReadFull(c.in, data); err != nil {

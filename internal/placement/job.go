@@ -42,7 +42,7 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 	if len(request.Text) > limits.ProblemFileBytes {
 		return nil, api.Errorf(api.CodeInvalid, "%s is larger than the limit of %d MiB", request.Name, limits.ProblemFileBytes>>20)
 	}
-	if request.TimeoutMs < 0 || request.TimeoutMs > limits.MaxSolveTime.Milliseconds() {
+	if request.TimeoutMillis < 0 || request.TimeoutMillis > limits.MaxSolveTime.Milliseconds() {
 		return nil, api.Errorf(api.CodeInvalid, "the timeout must be between 0 and %v", limits.MaxSolveTime)
 	}
 	read, err := readerFor(request)
@@ -58,7 +58,7 @@ func load(request api.SolveRequest, members []api.Member) (*job, error) {
 	}
 	j.options = constraints.Options{
 		Algorithm: constraints.Algorithm(strings.ToLower(request.Algorithm)), Seed: request.Seed, MaxRounds: request.MaxRounds,
-		Timeout: time.Duration(request.TimeoutMs) * time.Millisecond, Start: map[string]string{},
+		Timeout: time.Duration(request.TimeoutMillis) * time.Millisecond, Start: map[string]string{},
 	}
 	maps.Copy(j.options.Start, j.start)
 	for name, value := range request.Start {

@@ -149,12 +149,6 @@ func (r *registry[T]) remove(id solveID) {
 	delete(r.solves, id)
 }
 
-func (r *registry[T]) len() int {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return len(r.solves)
-}
-
 // listen hands each message to its solve, and drops those of solves that have ended.
 func (r *registry[T]) listen(lane *transport.Lane, method string, deliver func(item *T, from transport.NodeID, body []byte)) {
 	lane.Listen(method, func(from transport.NodeID, message []byte) {

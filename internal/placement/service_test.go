@@ -90,7 +90,7 @@ func strip(algorithm string, rounds int) api.SolveRequest {
 	for v := 3; v <= vertices; v++ {
 		text += fmt.Sprintf("e %d %d\ne %d %d\n", v-2, v, v-1, v)
 	}
-	return api.SolveRequest{Name: "strip.col", Text: text, Colors: 2, Algorithm: algorithm, MaxRounds: rounds, TimeoutMs: time.Hour.Milliseconds()}
+	return api.SolveRequest{Name: "strip.col", Text: text, Colors: 2, Algorithm: algorithm, MaxRounds: rounds, TimeoutMillis: time.Hour.Milliseconds()}
 }
 
 func TestRoundsPassOnlyBetweenNodesThatShareAFactor(t *testing.T) {
@@ -177,4 +177,10 @@ func TestANodeTakesABoundedNumberOfSolves(t *testing.T) {
 			t.Fatalf("solve %d: %v", i+1, err)
 		}
 	}
+}
+
+func (r *registry[T]) len() int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.solves)
 }

@@ -30,6 +30,9 @@ func newBulk() *bulk { return &bulk{turns: make(chan struct{}, limits.BulkAtOnce
 // admit returns what to call at the request's end, or nil if it has been refused.
 func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func()) {
 	size := min(request.ContentLength, limits.RequestBytes)
+	if size < 0 { // a body of unknown length takes a turn too
+		size = smallBodyBytes + 1
+	}
 	if size <= smallBodyBytes {
 		return func() {}
 	}

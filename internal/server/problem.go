@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"meshd/api"
+	"meshd/internal/codec"
 )
 
 const problemType = "application/problem+json"
@@ -31,12 +32,7 @@ func withStatus(err api.Error, status int) *problem {
 }
 
 func problemFor(err error) *problem {
-	failure := api.Error{Code: api.CodeOf(err)}
-	if detailed, ok := errors.AsType[*api.Error](err); ok {
-		failure = *detailed
-	}
-	failure.Message = err.Error()
-	return withStatus(failure, 0)
+	return withStatus(codec.Failure(err), 0)
 }
 
 func writeProblem(w http.ResponseWriter, status int, err *api.Error) {

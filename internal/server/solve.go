@@ -46,7 +46,11 @@ func (r *routes) streamSolve(ctx context.Context, w http.ResponseWriter, name st
 			stop()
 		}
 	})
-	r.solves.end(record, result, err)
+	if err != nil && ctx.Err() != nil {
+		r.solves.end(record, result, ctx.Err())
+	} else {
+		r.solves.end(record, result, err)
+	}
 	// If the last event cannot be sent, there is nobody to tell.
 	if err != nil {
 		_ = sendEvent(w, api.SolveEventError, problemFor(err))

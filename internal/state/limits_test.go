@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -103,5 +104,14 @@ func TestStateIsLevelAfterTenTimesTheUsualRun(t *testing.T) {
 	const allowedBytesPerCycle = 16
 	if heapAfter-heapBefore > allowedBytesPerCycle*10*usualRun || snapshotAfter > snapshotBefore*11/10 {
 		t.Error("the state grows with the number of cycles")
+	}
+}
+
+func TestSnapshotWithALargeRememberedReplyIsReadBack(t *testing.T) {
+	original, twin := newFixture(t), newFixture(t)
+	original.machine.memory.remember(RequestIDFor("large"), anyRequest, 0, make([]byte, 20<<20))
+	twin.expect(twin.machine.Restore(bytes.NewReader(original.snapshot())), nil)
+	if !bytes.Equal(twin.snapshot(), original.snapshot()) {
+		t.Fatal("the restored state differs")
 	}
 }

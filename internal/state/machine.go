@@ -16,6 +16,7 @@ import (
 	"meshd/dmutex"
 	"meshd/internal/board"
 	"meshd/internal/codec"
+	"meshd/internal/datadir"
 	"meshd/internal/journal"
 	"meshd/internal/limits"
 	"meshd/internal/tasks"
@@ -79,7 +80,7 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 			return nil, err
 		}
 		if commands[i].Version > commandVersion {
-			return nil, consensus.NewerFormat(commands[i].Version, commandVersion)
+			return nil, datadir.NewerFormat(commands[i].Version, commandVersion)
 		}
 	}
 

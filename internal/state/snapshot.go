@@ -10,20 +10,17 @@ import (
 	"time"
 
 	"meshd/clock"
-	"meshd/consensus"
 	"meshd/dmutex"
 	"meshd/internal/board"
 	"meshd/internal/codec"
+	"meshd/internal/datadir"
 	"meshd/internal/journal"
 	"meshd/internal/tasks"
 )
 
 // A snapshot is a run of items, each after its length: a header, the state in an
 // order that all replicas share, and an end mark. Equal states give equal bytes.
-const (
-	snapshotVersion = 3
-	maxItemBytes    = 16 << 20
-)
+const snapshotVersion = 3
 
 // item has exactly one field set.
 type item struct {
@@ -142,7 +139,7 @@ func readSnapshot(in *bufio.Reader, host tasks.Host) (r replicated, err error) {
 		return r, errors.New("the snapshot has no header")
 	}
 	if head.Version > snapshotVersion {
-		return r, consensus.NewerFormat(head.Version, snapshotVersion)
+		return r, datadir.NewerFormat(head.Version, snapshotVersion)
 	}
 	r = replicated{index: head.Index, now: dmutex.Now{Elapsed: head.Elapsed, UnixMilli: head.UnixMilli}, lamport: head.Lamport, memory: newMemory()}
 	r.board, r.journal.Marks, r.export = board.New(), head.Journal, head.Export
@@ -182,13 +179,9 @@ func readSnapshot(in *bufio.Reader, host tasks.Host) (r replicated, err error) {
 
 func readItem(in *bufio.Reader) (next item, err error) {
 	size, err := binary.ReadUvarint(in)
-	if err == nil && size > maxItemBytes {
-		return next, fmt.Errorf("the snapshot claims an item of %d bytes", size)
-	}
 	var encoded []byte
 	if err == nil {
-		encoded = make([]byte, size)
-		_, err = io.ReadFull(in, encoded)
+		encoded, err = codec.ReadSized(in, size)
 	}
 	if err != nil {
 		return next, fmt.Errorf("the snapshot is cut short: %w", err)

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"meshd/api"
 	"meshd/internal/codec"
 	"meshd/internal/transport"
 )
@@ -37,7 +36,7 @@ func NewStore(log Log) *Store {
 
 // propose runs a command that is harmless to repeat, or that recognises its own repeats.
 func (s *Store) propose(ctx context.Context, c command) (outcome, error) {
-	c.Version, c.Trace = commandVersion, TraceOf(ctx)
+	c.Version, c.Trace = commandVersion, traceOf(ctx)
 	if c.Renew != "" {
 		return decodeOutcome(s.log.Hurry(ctx, codec.MustMarshal(c)))
 	}
@@ -63,13 +62,6 @@ func decodeJSON[Answer any](encoded []byte, err error) (answer Answer, _ error) 
 		err = json.Unmarshal(encoded, &answer)
 	}
 	return answer, err
-}
-
-func checkLength(what, text string, limit int) error {
-	if len(text) > limit {
-		return api.Errorf(api.CodeInvalid, "the %s has %d bytes; the limit is %d", what, len(text), limit)
-	}
-	return nil
 }
 
 // Admit adds a member, in place of a dead one with its name if replaces is set,

@@ -9,6 +9,7 @@ import (
 	"meshd/internal/board"
 	"meshd/internal/codec"
 	"meshd/internal/limits"
+	"meshd/internal/tasks"
 )
 
 // Txn carries out all of a request's steps, or none.
@@ -55,7 +56,7 @@ func (s *Store) Get(ctx context.Context, key string, stale bool) (api.Entry, err
 
 // List reads one page of the keys with a prefix that come after a key.
 func (s *Store) List(ctx context.Context, prefix, after string, limit int, stale bool) (api.EntryPage, error) {
-	if err := cmp.Or(checkLength("prefix", prefix, limits.KeyBytes), checkLength("key", after, limits.KeyBytes)); err != nil {
+	if err := cmp.Or(tasks.CheckLength("prefix", prefix, limits.KeyBytes), tasks.CheckLength("key", after, limits.KeyBytes)); err != nil {
 		return api.EntryPage{}, err
 	}
 	return s.readBoard(ctx, readBoard{Prefix: prefix, After: after, Limit: pageSize(limit)}, stale)

@@ -35,7 +35,7 @@ func claimant(owner string, lease api.LeaseID) (api.LeaseID, error) {
 	if owner == "" && lease == "" {
 		return "", api.Errorf(api.CodeInvalid, "say whose claim it is: give an owner (--as, MESHD_AGENT) or a lease")
 	}
-	return cmp.Or(lease, dmutex.AgentLease(owner)), cmp.Or(checkLength("owner", owner, limits.LabelBytes), checkLength("lease's ID", string(lease), leaseIDBytes))
+	return cmp.Or(lease, dmutex.AgentLease(owner)), cmp.Or(tasks.CheckLength("owner", owner, limits.LabelBytes), tasks.CheckLength("lease's ID", string(lease), leaseIDBytes))
 }
 
 // Unclaim gives claims back, or breaks locks.

@@ -10,12 +10,13 @@ import (
 	"meshd/dmutex"
 	"meshd/internal/codec"
 	"meshd/internal/limits"
+	"meshd/internal/tasks"
 )
 
 // NewLease starts a lease.
 func (s *Store) NewLease(ctx context.Context, id RequestID, request api.LeaseRequest) (api.LeaseID, error) {
 	ttl, err := checkTTL(request.TTLMillis)
-	err = cmp.Or(err, checkLength("owner", request.Owner, limits.LabelBytes), checkLength("parent lease's ID", string(request.Parent), limits.LabelBytes))
+	err = cmp.Or(err, tasks.CheckLength("owner", request.Owner, limits.LabelBytes), tasks.CheckLength("parent lease's ID", string(request.Parent), limits.LabelBytes))
 	if err != nil {
 		return "", err
 	}
@@ -56,7 +57,7 @@ func checkLease(lease api.LeaseID) error {
 	if lease == "" {
 		return api.Errorf(api.CodeInvalid, "the lease's ID is empty; start one with POST /v1/leases")
 	}
-	return checkLength("lease's ID", string(lease), leaseIDBytes)
+	return tasks.CheckLength("lease's ID", string(lease), leaseIDBytes)
 }
 
 // Acquire asks for a lock and waits for the log's verdict. Calling it again with
@@ -76,7 +77,7 @@ func (s *Store) acquire(ctx context.Context, id RequestID, want dmutex.Want, wai
 		return 0, err
 	}
 	want.Names, err = dmutex.CleanNames(want.Names)
-	if err = cmp.Or(err, checkLease(want.Lease), checkLength("reason", want.Reason, limits.ReasonBytes), want.Check()); err != nil {
+	if err = cmp.Or(err, checkLease(want.Lease), tasks.CheckLength("reason", want.Reason, limits.ReasonBytes), want.Check()); err != nil {
 		return 0, err
 	}
 	if want.Claim != nil {

@@ -144,6 +144,9 @@ func (s *Store) WaitTasks(ctx context.Context, id RequestID, request api.WaitTas
 			}
 		}
 		ended, err = watchJSON[[]api.Task](waiting, s, query{Tasks: &taskQuery{Ended: &awaitEnded{IDs: request.IDs, Wait: true}}})
+		if errors.Is(err, api.CodeNotFound) {
+			break // a deposed leader may not have heard of the task, so only a read can say that
+		}
 		if err == nil || waiting.Err() == nil && !errors.Is(err, api.CodeBusy) {
 			return ended, err
 		}

@@ -77,3 +77,12 @@ func TestTasksTakeEffectOnceAndGoOnAlikeFromASnapshot(t *testing.T) {
 		t.Fatal("the two machines differ")
 	}
 }
+
+func TestNoTaskKeyIsAQuestionsKey(t *testing.T) {
+	f := newFixture(t)
+	task := f.addTasks("add", api.Caller{}, api.NewTask{Key: "question\x000\x00k"})[0]
+	question, err := f.Ask(t.Context(), RequestIDFor("ask"), api.AskRequest{Text: "Go on?", Key: "k"})
+	if f.expect(err, nil); question == task {
+		t.Fatalf("the question is task %s", task)
+	}
+}

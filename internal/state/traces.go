@@ -20,8 +20,8 @@ func WithTrace(ctx context.Context, trace tasks.Trace) context.Context {
 	return context.WithValue(ctx, traceKey{}, trace)
 }
 
-// TraceOf returns the zero Trace for a context that is in none.
-func TraceOf(ctx context.Context) tasks.Trace {
+// traceOf returns the zero Trace for a context that is in none.
+func traceOf(ctx context.Context) tasks.Trace {
 	trace, _ := ctx.Value(traceKey{}).(tasks.Trace)
 	return trace
 }
@@ -137,7 +137,7 @@ func (m *Machine) spansEndedBy(event *journal.Event) []api.Span {
 
 // Trace reads the trace that a task's ID, a trace ID or a correlation ID names.
 func (s *Store) Trace(ctx context.Context, text string) (api.Trace, error) {
-	if err := checkLength("trace's ID", text, limits.KeyBytes); err != nil {
+	if err := tasks.CheckLength("trace's ID", text, limits.KeyBytes); err != nil {
 		return api.Trace{}, err
 	}
 	return readJSON[api.Trace](ctx, s, query{Traces: &traceQuery{Show: text}})

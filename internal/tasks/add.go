@@ -114,8 +114,8 @@ func (t *Table) name(batch Batch) (ids []api.TaskID, fresh []int) {
 	keyed, next := map[string]api.TaskID{}, t.marks.Serial
 	for i := range batch.Drafts {
 		key := batch.Drafts[i].Spec.Key
-		if ids[i] = keyed[key]; t.byKey[key] != 0 {
-			ids[i] = t.task(t.byKey[key]).ID
+		if ids[i] = keyed[key]; t.byKey[scopedKey{key: key}] != 0 {
+			ids[i] = t.task(t.byKey[scopedKey{key: key}]).ID
 		}
 		if ids[i] == "" {
 			next++

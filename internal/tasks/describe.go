@@ -127,7 +127,7 @@ func (t *Table) List(l Listing) (api.TaskPage, error) {
 	case l.State == "":
 		t.tasks.Ascend(from, func(serial Serial, _ *Task) bool { return add(serial) })
 	case t.byState[l.State] == nil:
-		return page, invalid("unknown state %.40q; the states are %v", l.State, States)
+		return page, invalid("unknown state %.40q; the states are %v", l.State, states)
 	case l.State == api.TaskReady:
 		t.ascendReady(from, add)
 	default:

@@ -11,7 +11,7 @@ import (
 
 // indexes are derived from the records, and rebuilt from an Image. No map is ranged over.
 type indexes struct {
-	byKey   map[string]Serial
+	byKey   map[scopedKey]Serial
 	byLease map[api.LeaseID]Serial // of a Run, a Hold or a Keeper
 	byFence map[api.Fence]Serial
 	byState map[api.TaskState]*serialSet
@@ -48,11 +48,11 @@ var unlocked = btree.Options{NoLocks: true}
 
 func newIndexes() indexes {
 	byState := map[api.TaskState]*serialSet{}
-	for _, state := range States {
+	for _, state := range states {
 		byState[state] = new(serialSet)
 	}
 	return indexes{
-		byKey: map[string]Serial{}, byLease: map[api.LeaseID]Serial{}, byFence: map[api.Fence]Serial{}, byState: byState,
+		byKey: map[scopedKey]Serial{}, byLease: map[api.LeaseID]Serial{}, byFence: map[api.Fence]Serial{}, byState: byState,
 		runs: map[api.LeaseID]*serialSet{}, alerts: map[alert]int{}, waitsOn: map[Serial]*btree.Set[string]{}, lent: map[Serial]int{},
 		byKind:     map[api.TaskKind]*serialSet{api.KindFlow: {}, api.KindStep: {}, api.KindQuestion: {}},
 		openOfKind: map[api.TaskKind]int{}, openInGroup: map[group]int{}, deadInFlow: map[Serial]int{},
@@ -62,8 +62,8 @@ func newIndexes() indexes {
 	}
 }
 
-// States lists every state.
-var States = []api.TaskState{api.TaskBlocked, api.TaskReady, api.TaskRunning, api.TaskDone, api.TaskSkipped, api.TaskDead, api.TaskCancelled}
+// states lists every state.
+var states = []api.TaskState{api.TaskBlocked, api.TaskReady, api.TaskRunning, api.TaskDone, api.TaskSkipped, api.TaskDead, api.TaskCancelled}
 
 // relation is how one task refers to another.
 type relation uint8

@@ -47,14 +47,17 @@ type Spec struct {
 }
 
 // scopedKey keeps the keys of tasks, of flows and of each task's questions apart.
-func (s *Spec) scopedKey(parent Serial) string {
-	switch {
-	case s.Key == "" || s.Kind == "":
-		return s.Key
-	case s.Kind == api.KindFlow:
+type scopedKey struct {
+	kind   api.TaskKind
+	parent Serial
+	key    string
+}
+
+func (s *Spec) scopedKey(parent Serial) scopedKey {
+	if s.Kind == "" || s.Kind == api.KindFlow {
 		parent = 0
 	}
-	return fmt.Sprintf("%s\x00%d\x00%s", s.Kind, parent, s.Key)
+	return scopedKey{s.Kind, parent, s.Key}
 }
 
 // Bond is a wish to share a worker with another task, or not to.

@@ -2,10 +2,8 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"sync"
 
-	"meshd/api"
 	"meshd/internal/codec"
 	"meshd/internal/crew"
 )
@@ -60,12 +58,7 @@ func (l *calleeLink) answer(ctx context.Context, call envelope) {
 	}
 	reply := envelope{form: formReply, call: call.call, body: body}
 	if err != nil {
-		failure := api.Error{Code: api.CodeOf(err)}
-		if detailed, ok := errors.AsType[*api.Error](err); ok {
-			failure = *detailed
-		}
-		failure.Message = err.Error()
-		reply.form, reply.body = formError, codec.MustMarshal(failure)
+		reply.form, reply.body = formError, codec.MustMarshal(codec.Failure(err))
 	}
 	_ = l.enqueue(ctx, nil, reply)
 }

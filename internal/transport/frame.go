@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 
 	"meshd/clock"
+	"meshd/internal/codec"
 	"meshd/internal/limits"
 )
 
@@ -21,7 +21,6 @@ func appendFrameHeader(out []byte, payloadBytes int, stamp clock.Time) []byte {
 	return binary.BigEndian.AppendUint64(out, uint64(stamp))
 }
 
-// readFrame allocates as bytes arrive, not as the header claims.
 func readFrame(in io.Reader, maxBytes int) (payload []byte, stamp clock.Time, err error) {
 	var header [frameHeaderBytes]byte
 	if _, err := io.ReadFull(in, header[:]); err != nil {
@@ -31,15 +30,8 @@ func readFrame(in io.Reader, maxBytes int) (payload []byte, stamp clock.Time, er
 	if size > maxBytes {
 		return nil, 0, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, maxBytes)
 	}
-	const firstChunk = 64 << 10
-	for len(payload) < size {
-		start, chunk := len(payload), min(size-len(payload), max(len(payload), firstChunk))
-		payload = slices.Grow(payload, chunk)[:start+chunk]
-		if _, err := io.ReadFull(in, payload[start:]); err != nil {
-			return nil, 0, err
-		}
-	}
-	return payload, clock.Time(binary.BigEndian.Uint64(header[4:])), nil
+	payload, err = codec.ReadSized(in, uint64(size))
+	return payload, clock.Time(binary.BigEndian.Uint64(header[4:])), err
 }
 
 // conn is an authenticated connection to a peer. As a net.Conn, each Write is

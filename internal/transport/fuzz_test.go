@@ -47,12 +47,12 @@ func (deafConn) Write(data []byte) (int, error) { return len(data), nil }
 func FuzzHello(f *testing.F) {
 	from := Peer{ID: "them", Mesh: "mesh", Addr: "127.0.0.1:1", Epoch: 5}
 	for _, seed := range []hello{
-		{Version: ProtocolVersion, From: from, To: "us", Kind: KindRaft},
-		{Version: ProtocolVersion, From: Peer{ID: "newcomer"}, Kind: KindJoin},
-		{Version: ProtocolVersion, From: Peer{ID: "newcomer"}, Kind: KindCall},
-		{Version: ProtocolVersion, From: Peer{ID: "them", Mesh: "other"}},
-		{Version: ProtocolVersion, From: from, Kind: kindCount},
-		{Version: ProtocolVersion + 1, From: from, Refusal: refusedRemoved},
+		{Version: protocolVersion, From: from, To: "us", Kind: KindRaft},
+		{Version: protocolVersion, From: Peer{ID: "newcomer"}, Kind: KindJoin},
+		{Version: protocolVersion, From: Peer{ID: "newcomer"}, Kind: KindCall},
+		{Version: protocolVersion, From: Peer{ID: "them", Mesh: "other"}},
+		{Version: protocolVersion, From: from, Kind: kindCount},
+		{Version: protocolVersion + 1, From: from, Refusal: refusedRemoved},
 	} {
 		f.Add(codec.MustMarshal(seed))
 	}

@@ -13,14 +13,14 @@ import (
 	"meshd/internal/limits"
 )
 
-// ProtocolVersion is the version of everything that nodes say to each other.
-const ProtocolVersion = 1
+// protocolVersion is the version of everything that nodes say to each other.
+const protocolVersion = 1
 
 const maxHelloBytes = 4 << 10
 
 // Why a peer refuses a connection.
 var (
-	ErrOtherMesh    = api.Errorf(api.CodeDenied, "it belongs to another mesh")
+	errOtherMesh    = api.Errorf(api.CodeDenied, "it belongs to another mesh")
 	ErrRemoved      = api.Errorf(api.CodeDenied, "this node has been removed from its mesh")
 	ErrOtherVersion = api.Errorf(api.CodeInvalid, "it speaks another version of the peer protocol; run the same release of meshd on both")
 	ErrOtherNode    = errors.New("another node listens at its address")
@@ -40,7 +40,7 @@ const (
 )
 
 var refusals = map[refusal]error{
-	refusedVersion: ErrOtherVersion, refusedMesh: ErrOtherMesh, refusedRemoved: ErrRemoved,
+	refusedVersion: ErrOtherVersion, refusedMesh: errOtherMesh, refusedRemoved: ErrRemoved,
 	refusedNode: ErrOtherNode, refusedNotReady: ErrNotReady,
 }
 
@@ -113,7 +113,7 @@ func (t *Transport) connect(ctx context.Context, addr string, to NodeID, kind Ki
 // introduce is the dialling side of the handshake.
 func (t *Transport) introduce(c *conn) error {
 	self := t.Self()
-	if _, err := c.Write(codec.MustMarshal(hello{Version: ProtocolVersion, From: self, To: c.peer.ID, Kind: c.kind})); err != nil {
+	if _, err := c.Write(codec.MustMarshal(hello{Version: protocolVersion, From: self, To: c.peer.ID, Kind: c.kind})); err != nil {
 		return err
 	}
 	answer, stamp, err := readHello(c)
@@ -145,7 +145,7 @@ func (t *Transport) answer(c *conn) error {
 		c.kind = greeting.Kind
 		t.accept(c, greeting.From, stamp)
 	}
-	if _, err := c.Write(codec.MustMarshal(hello{Version: ProtocolVersion, From: self, Refusal: verdict})); err != nil {
+	if _, err := c.Write(codec.MustMarshal(hello{Version: protocolVersion, From: self, Refusal: verdict})); err != nil {
 		return err
 	}
 	return refusals[verdict]
@@ -154,7 +154,7 @@ func (t *Transport) answer(c *conn) error {
 func (t *Transport) judge(self Peer, greeting hello) refusal {
 	bothMembers := self.Mesh != "" && greeting.From.Mesh != ""
 	switch {
-	case greeting.Version != ProtocolVersion || greeting.Kind >= kindCount:
+	case greeting.Version != protocolVersion || greeting.Kind >= kindCount:
 		return refusedVersion
 	case bothMembers && self.Mesh != greeting.From.Mesh:
 		return refusedMesh

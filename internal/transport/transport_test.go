@@ -48,7 +48,7 @@ func TestHandshakeRefusals(t *testing.T) {
 		want error
 	}{
 		"wrong secret": {start(t, auth.NewSecret(), "mesh"), member.ID(), auth.ErrWrongSecret},
-		"other mesh":   {start(t, sharedSecret, "other"), member.ID(), ErrOtherMesh},
+		"other mesh":   {start(t, sharedSecret, "other"), member.ID(), errOtherMesh},
 		"no mesh yet":  {start(t, sharedSecret, ""), member.ID(), ErrNotReady},
 		"other node":   {start(t, sharedSecret, "mesh"), NewID[NodeID](), ErrOtherNode},
 		"removed":      {removed, member.ID(), ErrRemoved},
