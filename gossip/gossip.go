@@ -15,6 +15,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -28,9 +29,13 @@ const (
 	probeTimeout  = 250 * time.Millisecond
 	// A silent node is given up after 4 to 8 probe intervals in a small mesh.
 	suspicionRange = 2
-	streamTimeout  = 3 * time.Second
-	goodbyeTime    = 250 * time.Millisecond
-	checksumBytes  = 5 // memberlist leaves its own out of its budget
+	// Each node passes news on this many times for each digit of the mesh's size.
+	// The rejoin loop and the probes make up for the little that is then missed.
+	retellings    = 3
+	streamTimeout = 3 * time.Second
+	goodbyeTime   = 250 * time.Millisecond
+	fewMembers    = 8
+	checksumBytes = 5 // memberlist leaves its own out of its budget
 )
 
 // Config describes one node's gossip.
@@ -54,7 +59,8 @@ type Config struct {
 type Gossip struct {
 	config Config
 	list   *memberlist.Memberlist
-	alive  sync.Map // transport.NodeID to struct{}
+	alive  sync.Map     // transport.NodeID to struct{}
+	known  atomic.Int64 // how many are in alive
 	missed chan struct{}
 
 	cancel  context.CancelFunc
@@ -74,7 +80,11 @@ func Start(config Config) (*Gossip, error) {
 	settings.Delegate, settings.Events, settings.Ping = delegate{g}, delegate{g}, delegate{g}
 	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
 	settings.ProbeInterval, settings.ProbeTimeout, settings.SuspicionMaxTimeoutMult = probeInterval, probeTimeout, suspicionRange
+	settings.RetransmitMult = retellings
 	settings.TCPTimeout, settings.EnableCompression = streamTimeout, false
+	// Where there are enough others to probe through, a handshake for each late answer
+	// would only make an overloaded mesh later still.
+	settings.DisableTcpPingsForNode = func(string) bool { return g.isLarge() }
 	settings.UDPBufferSize -= transport.PacketOverheadBytes + checksumBytes
 
 	g.cancel = cancel
@@ -92,6 +102,8 @@ func (g *Gossip) Alive(id transport.NodeID) bool {
 	_, alive := g.alive.Load(id)
 	return alive
 }
+
+func (g *Gossip) isLarge() bool { return g.known.Load() > fewMembers }
 
 // Goodbye tells the others that this node is stopping, so that they need not find out.
 func (g *Gossip) Goodbye() { _ = g.list.Leave(goodbyeTime) }
@@ -113,14 +125,18 @@ func (d delegate) NotifyJoin(node *memberlist.Node) {
 	if codec.Unmarshal(node.Meta, &peer) == nil && string(peer.ID) == node.Name {
 		d.g.config.Transport.Learn(peer)
 	}
-	d.g.alive.Store(transport.NodeID(node.Name), struct{}{})
+	if _, already := d.g.alive.Swap(transport.NodeID(node.Name), struct{}{}); !already {
+		d.g.known.Add(1)
+	}
 	d.g.config.Changed()
 }
 
 func (d delegate) NotifyUpdate(node *memberlist.Node) { d.NotifyJoin(node) }
 
 func (d delegate) NotifyLeave(node *memberlist.Node) {
-	d.g.alive.Delete(transport.NodeID(node.Name))
+	if _, was := d.g.alive.LoadAndDelete(transport.NodeID(node.Name)); was {
+		d.g.known.Add(-1)
+	}
 	d.g.config.Changed()
 }
 

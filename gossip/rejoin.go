@@ -11,12 +11,17 @@ import (
 	"meshd/internal/transport"
 )
 
-// rejoinFanOut bounds the missing members called on in one pass. One success
-// brings news of all that the other side knows.
-const rejoinFanOut = 3
+const (
+	// rejoinFanOut bounds the missing members called on in one pass. One success
+	// brings news of all that the other side knows.
+	rejoinFanOut = 3
+	// In a large mesh, gossip first gets spreadTime to bring a missing member.
+	// Otherwise every node would call on each newcomer.
+	spreadTime = 2 * time.Second
+)
 
-// Meet exchanges what this node and another know of who is alive.
-func (g *Gossip) Meet(id transport.NodeID) {
+// meet exchanges what this node and another know of who is alive.
+func (g *Gossip) meet(id transport.NodeID) {
 	_, _ = g.list.Join([]string{string(id) + "/" + nowhere.String()}) // the rejoin loop tries again
 }
 
@@ -41,9 +46,15 @@ func (g *Gossip) rejoin(ctx context.Context) {
 	}
 	for {
 		missing := slices.DeleteFunc(g.config.Members(), g.Alive)
+		if len(missing) > 0 && g.isLarge() {
+			if pause.For(ctx, spreadTime, nil) != nil {
+				return
+			}
+			missing = slices.DeleteFunc(missing, g.Alive)
+		}
 		rand.Shuffle(len(missing), func(i, j int) { missing[i], missing[j] = missing[j], missing[i] })
 		for _, id := range missing[:min(len(missing), rejoinFanOut)] {
-			call(string(id), func() { g.Meet(id) })
+			call(string(id), func() { g.meet(id) })
 		}
 		if len(missing) > 0 || g.list.NumMembers() == 1 {
 			for _, seed := range g.config.Seeds {
@@ -59,6 +70,6 @@ func (g *Gossip) rejoin(ctx context.Context) {
 func (g *Gossip) meetSeed(ctx context.Context, addr string) {
 	peer, err := g.config.Transport.Greet(ctx, addr)
 	if err == nil && peer.Mesh != "" && !g.Alive(peer.ID) {
-		g.Meet(peer.ID)
+		g.meet(peer.ID)
 	}
 }

@@ -14,7 +14,11 @@ import (
 	"meshd/testnet"
 )
 
-const idleTime = 6 * time.Second
+const (
+	idleTime = 6 * time.Second
+	// newsTime is what gossip takes to tell of one member often enough.
+	newsTime = 100 * time.Millisecond
+)
 
 func tokenOf(mesh *testnet.Mesh) string { return strings.TrimSpace(mesh.Run("token").Stdout) }
 
@@ -37,7 +41,7 @@ func meshSizes(ctx context.Context, title string, sizes []int, start func(testne
 			}
 			mesh.Settle()
 			into.note(title+": until all have joined and agree (s)", time.Since(began).Seconds())
-			time.Sleep(idleTime / 2) // for the news of the joins to die down
+			time.Sleep(idleTime/2 + time.Duration(size)*newsTime) // for the news of the joins to die down
 			if err := idle(ctx, mesh, pidOf, into); err != nil {
 				return err
 			}

@@ -48,8 +48,9 @@ func (n Notebook) read() (remembered notes, err error) {
 
 func (n Notebook) write(self transport.Peer, roster *Roster) error {
 	remembered, present := notes{Mesh: self.Mesh}, roster.present()
+	slices.Sort(present)
 	for _, peer := range roster.Addrs {
-		if peer.ID != self.ID && slices.Contains(present, peer.ID) {
+		if _, isPresent := slices.BinarySearch(present, peer.ID); isPresent && peer.ID != self.ID {
 			remembered.Addrs = append(remembered.Addrs, peer.Addr)
 		}
 	}

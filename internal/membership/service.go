@@ -6,7 +6,6 @@ package membership
 import (
 	"context"
 	"log/slog"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"meshd/gossip"
 	"meshd/internal/codec"
 	"meshd/internal/datadir"
+	"meshd/internal/pause"
 	"meshd/internal/state"
 	"meshd/internal/transport"
 )
@@ -85,7 +85,7 @@ func Start(config Config) (*Service, error) {
 		s.cancel()
 		return nil, err
 	}
-	s.refreshContacts()
+	s.refreshContacts(s.Members())
 	offerRoster.Handle(s.lane, func(_ context.Context, _ transport.NodeID, offered *Roster) (struct{}, error) {
 		s.adopt(offered)
 		return struct{}{}, nil
@@ -118,6 +118,10 @@ func (s *Service) compareRosters(from transport.NodeID, rumour []byte) {
 	}
 	go func() {
 		defer s.fetching.Store(false)
+		// The offer may only be waiting for its turn.
+		if pause.For(s.ctx, 2*s.roster.Load().gap(sendGapPerMember), nil) != nil || !theirs.after(s.roster.Load().Version) {
+			return
+		}
 		ctx, cancel := context.WithTimeout(s.ctx, callTime)
 		defer cancel()
 		if roster, err := fetchRoster.Call(ctx, s.lane, from, struct{}{}); err == nil {
@@ -146,50 +150,6 @@ func (s *Service) install(roster *Roster) {
 	s.roster.Store(roster)
 	s.Log.Suggest(consensus.Hint{Leader: roster.Leader, Term: roster.Version.Term, Replicas: slices.Concat(roster.Voters, roster.Standbys)})
 	s.news.raise()
-}
-
-// followNews keeps what depends on the roster and on gossip up to date.
-func (s *Service) followNews() {
-	var saved *Roster
-	journal := reporter{logger: s.Logger, troubles: map[trouble]*spell{}}
-	for {
-		news, stirred := s.news.next(), s.Log.Stirred()
-		s.refreshContacts()
-		overdue := journal.update(s.Status(), s.Members())
-		roster := s.roster.Load().withAddrs(s.Transport)
-		if saved == nil || len(roster.Members) > len(saved.Members) {
-			s.gossip.Look()
-		}
-		if !reflect.DeepEqual(roster, saved) {
-			s.save(roster)
-			saved = roster
-		}
-		if self, _ := roster.find(s.Self.ID); self.Standing == state.Gone {
-			s.depart(self)
-			return
-		}
-		select {
-		case <-news:
-		case <-stirred:
-		case <-overdue:
-		case <-s.Transport.Expelled():
-			self, _ := s.roster.Load().find(s.Self.ID)
-			s.depart(self)
-			return
-		case <-s.ctx.Done():
-			return
-		}
-	}
-}
-
-// save only helps the next start find the others, so a failure is not fatal.
-func (s *Service) save(roster *Roster) {
-	if err := datadir.Write(s.Dir, datadir.RosterFile, roster); err != nil {
-		s.Logger.Warn("cannot save the list of members", "error", err)
-	}
-	if err := s.Notebook.write(s.Transport.Self(), roster); err != nil {
-		s.Logger.Warn("cannot remember this folder's peers", "error", err)
-	}
 }
 
 // signal wakes everyone who waits for its next raising.

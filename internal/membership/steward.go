@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"meshd/consensus"
+	"meshd/internal/codec"
 	"meshd/internal/pause"
 	"meshd/internal/state"
 	"meshd/internal/transport"
@@ -121,6 +122,7 @@ func (s *Service) offerRosters(ctx context.Context) {
 	for {
 		news := s.news.next()
 		roster := s.roster.Load()
+		encoded := sync.OnceValue(func() []byte { return codec.MustMarshal(roster) })
 		for _, member := range roster.Members {
 			if !s.gossip.Alive(member.ID) {
 				delete(offered, member.ID)
@@ -129,11 +131,11 @@ func (s *Service) offerRosters(ctx context.Context) {
 				calls.Go(func() {
 					ctx, cancel := context.WithTimeout(ctx, callTime)
 					defer cancel()
-					_, _ = offerRoster.Call(ctx, s.lane, member.ID, roster)
+					_, _ = s.lane.Call(ctx, member.ID, string(offerRoster), encoded())
 				})
 			}
 		}
-		_ = pause.For(ctx, offerGap, nil)
+		_ = pause.For(ctx, offerGap+roster.gap(sendGapPerMember), nil)
 		select {
 		case <-news:
 		case <-ctx.Done():

@@ -98,9 +98,9 @@ type Contacts struct {
 // Contacts returns some members' addresses, the living first.
 func (s *Service) Contacts() Contacts { return *s.contacts.Load() }
 
-func (s *Service) refreshContacts() {
+func (s *Service) refreshContacts(members []api.Member) {
 	var alive, away []string
-	for _, member := range s.Members() {
+	for _, member := range members {
 		if member.State == api.StateDead {
 			away = append(away, member.Addr) // may be back by the time that the client needs it
 		} else if member.State != api.StateLeft {

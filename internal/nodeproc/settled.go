@@ -29,6 +29,7 @@ func AwaitSettled(ctx context.Context, secret string, addrs []string, mayVote in
 	}
 	var missing error
 	for {
+		began := time.Now()
 		err := checkSettled(ctx, clients, votersFor(mayVote))
 		if err == nil {
 			return nil
@@ -36,7 +37,7 @@ func AwaitSettled(ctx context.Context, secret string, addrs []string, mayVote in
 		if missing == nil || ctx.Err() == nil {
 			missing = err
 		}
-		if pause.For(ctx, settleInterval, nil) != nil {
+		if pause.For(ctx, max(settleInterval, time.Since(began)), nil) != nil { // leaves a large mesh half the time
 			return api.Errorf(api.CodeUnavailable, "the mesh is not ready: %v", missing)
 		}
 	}
