@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Amount is a budget or a spend, in whatever its user counts: tokens, dollars,
@@ -16,11 +17,13 @@ const Unit Amount = 1_000_000
 // MaxAmount leaves room to add any two.
 const MaxAmount = 1_000_000_000_000 * Unit
 
-var decimalNumber = regexp.MustCompile(`^(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
+var decimalNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
+})
 
 // ParseAmount reads a number such as 1500 or 0.25, and rounds it up to a millionth.
 func ParseAmount(text string) (Amount, error) {
-	if decimalNumber.MatchString(text) {
+	if decimalNumber().MatchString(text) {
 		exact, _ := new(big.Rat).SetString(text)
 		exact.Mul(exact, big.NewRat(int64(Unit), 1))
 		whole, rest := new(big.Int).QuoRem(exact.Num(), exact.Denom(), new(big.Int))

@@ -19,10 +19,10 @@ const (
 	entryHeaderBytes = 5
 )
 
-var (
-	castagnoli     = crc32.MakeTable(crc32.Castagnoli)
-	errBadChecksum = errors.New("its checksum is wrong")
-)
+var errBadChecksum = errors.New("its checksum is wrong")
+
+// checksum leaves the table, which the library keeps, unmade in commands that have no log.
+func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // Entry is the commands that the leader packed together, and when it did so. One
 // with no commands only moves time on.
@@ -53,14 +53,14 @@ type Command struct {
 func (e Entry) encode() []byte {
 	body := codec.MustMarshal(e)
 	data := append(make([]byte, 0, entryHeaderBytes+len(body)), entryVersion)
-	return append(binary.BigEndian.AppendUint32(data, crc32.Checksum(body, castagnoli)), body...)
+	return append(binary.BigEndian.AppendUint32(data, checksum(body)), body...)
 }
 
 func checkEntry(data []byte) error {
 	if len(data) > 0 && data[0] > entryVersion {
 		return datadir.NewerFormat(int(data[0]), entryVersion)
 	}
-	if len(data) < entryHeaderBytes || binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[entryHeaderBytes:], castagnoli) {
+	if len(data) < entryHeaderBytes || binary.BigEndian.Uint32(data[1:]) != checksum(data[entryHeaderBytes:]) {
 		return errBadChecksum
 	}
 	return nil

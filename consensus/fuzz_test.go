@@ -3,7 +3,6 @@ package consensus
 import (
 	"bytes"
 	"encoding/binary"
-	"hash/crc32"
 	"testing"
 	"time"
 )
@@ -15,7 +14,7 @@ func FuzzEntry(f *testing.F) {
 	f.Add(Entry{}.encode()[entryHeaderBytes:])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// Random bytes would never get past the checksum.
-		summed := append(binary.BigEndian.AppendUint32([]byte{entryVersion}, crc32.Checksum(data, castagnoli)), data...)
+		summed := append(binary.BigEndian.AppendUint32([]byte{entryVersion}, checksum(data)), data...)
 		for _, stored := range [][]byte{data, summed} {
 			entry, err := decodeEntry(stored)
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"meshd/api"
 	"meshd/dmutex"
@@ -23,12 +24,14 @@ type Trace struct {
 	Parent SpanID      `msgpack:"p,omitempty"`
 }
 
-var traceparent = regexp.MustCompile(`^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$`)
+var traceparent = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$`)
+})
 
 // ParseTraceparent returns the zero Trace for a header that is not valid, which the
 // standard says to ignore.
 func ParseTraceparent(header string) Trace {
-	parts := traceparent.FindStringSubmatch(header)
+	parts := traceparent().FindStringSubmatch(header)
 	if parts == nil || parts[1] == "ff" || parts[2] == hex.EncodeToString(make([]byte, 16)) {
 		return Trace{}
 	}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -29,8 +30,12 @@ var (
 	keywords = strings.Fields(`False None True and as assert async await break class continue def del elif else except
 		finally for from global if import in is lambda nonlocal not or pass raise return try while with yield`)
 	longSymbols   = strings.Fields("**= //= <<= >>= ** // << >> <= >= == != += -= *= /= %= &= |= ^= :=")
-	numberPattern = regexp.MustCompile(`^(?:0[xXoObB][0-9a-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d+)?)`)
-	stringPattern = regexp.MustCompile(`^(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')`)
+	numberPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:0[xXoObB][0-9a-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d+)?)`)
+	})
+	stringPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')`)
+	})
 )
 
 // scan splits source into tokens, of which the last is a tokenEnd.
@@ -81,7 +86,7 @@ func firstToken(source string) (tokenKind, string) {
 	first, size := utf8.DecodeRuneInString(source)
 	switch {
 	case first == '"' || first == '\'':
-		return tokenString, stringPattern.FindString(source)
+		return tokenString, stringPattern().FindString(source)
 	case first == '_' || unicode.IsLetter(first):
 		rest := strings.TrimLeftFunc(source, func(r rune) bool { return r == '_' || unicode.IsLetter(r) || '0' <= r && r <= '9' })
 		word := source[:len(source)-len(rest)]
@@ -90,7 +95,7 @@ func firstToken(source string) (tokenKind, string) {
 		}
 		return tokenName, word
 	case first == '.' || unicode.IsDigit(first):
-		if number := numberPattern.FindString(source); number != "" {
+		if number := numberPattern().FindString(source); number != "" {
 			return tokenNumber, number
 		}
 	}
