@@ -47,10 +47,10 @@ bench-etcd:
 	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./versus ./etcdnode
 	@CGO_ENABLED=0 bin/versus -etcd=bin/etcdnode -only='$(ONLY)' -chart='$(CHART)' $(if $(ROUNDS),-rounds='$(ROUNDS)')
 
-# Takes ONLY. The default leaves out steady and swarm, which are long; see docs/performance.md.
+# Takes ROUNDS and ONLY. The default leaves out steady, which is long; see docs/performance.md.
 bench-growth:
 	@CGO_ENABLED=0 go -C bench build -o ../bin/ ./growth
-	@CGO_ENABLED=0 bin/growth -only='$(ONLY)'
+	@CGO_ENABLED=0 bin/growth -only='$(ONLY)' $(if $(ROUNDS),-rounds='$(ROUNDS)')
 
 # Takes SIZES, ROUNDS, REPEATS and ALGO.
 bench-scale:

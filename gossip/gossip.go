@@ -25,8 +25,13 @@ import (
 )
 
 const (
-	probeInterval = 500 * time.Millisecond
-	probeTimeout  = 250 * time.Millisecond
+	probeInterval  = 500 * time.Millisecond
+	probeTimeout   = 250 * time.Millisecond
+	gossipInterval = 200 * time.Millisecond
+	// Each late answer is a suspicion that every node must hear, so the larger the mesh
+	// that a node starts in, the longer its intervals.
+	membersPerPace = 64
+	slowestPace    = 4
 	// A silent node is given up after 4 to 8 probe intervals in a small mesh.
 	suspicionRange = 2
 	// Each node passes news on this many times for each digit of the mesh's size.
@@ -59,8 +64,9 @@ type Config struct {
 type Gossip struct {
 	config Config
 	list   *memberlist.Memberlist
-	alive  sync.Map     // transport.NodeID to struct{}
-	known  atomic.Int64 // how many are in alive
+	alive  sync.Map      // transport.NodeID to struct{}
+	known  atomic.Int64  // how many are in alive
+	pace   time.Duration // multiplies the intervals
 	missed chan struct{}
 
 	cancel  context.CancelFunc
@@ -70,6 +76,7 @@ type Gossip struct {
 // Start begins to gossip, and to look for the other members.
 func Start(config Config) (*Gossip, error) {
 	g := &Gossip{config: config, missed: make(chan struct{}, 1)}
+	g.pace = time.Duration(min(1+len(config.Members())/membersPerPace, slowestPace))
 	if len(g.meta()) > memberlist.MetaMaxSize {
 		return nil, errors.New("the advertised address is too long to gossip")
 	}
@@ -79,7 +86,8 @@ func Start(config Config) (*Gossip, error) {
 	settings.Transport = g.newWire(ctx)
 	settings.Delegate, settings.Events, settings.Ping = delegate{g}, delegate{g}, delegate{g}
 	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
-	settings.ProbeInterval, settings.ProbeTimeout, settings.SuspicionMaxTimeoutMult = probeInterval, probeTimeout, suspicionRange
+	settings.ProbeInterval, settings.ProbeTimeout, settings.GossipInterval = g.pace*probeInterval, g.pace*probeTimeout, g.pace*gossipInterval
+	settings.SuspicionMaxTimeoutMult = suspicionRange
 	settings.RetransmitMult = retellings
 	settings.TCPTimeout, settings.EnableCompression = streamTimeout, false
 	// Where there are enough others to probe through, a handshake for each late answer

@@ -17,7 +17,10 @@ import (
 	"meshd/testnet"
 )
 
-var only = flag.String("only", "", "some of held, waiters, leases, tasks, restart, nodes, swarm, overload and steady")
+var (
+	only   = flag.String("only", "", "some of held, waiters, leases, tasks, restart, nodes, overload, swarm and steady")
+	rounds = flag.Int("rounds", 1, "new meshes at each size, whose median is printed")
+)
 
 const (
 	during      = 4 * time.Second
@@ -38,7 +41,7 @@ func main() {
 	os.Exit(rig.Main(func(ctx context.Context) error {
 		rig.PrintHeader("What", "Small", "Large", "Large ÷ small")
 		for _, b := range all {
-			if *only == "" && b.name != "steady" && b.name != "swarm" || slices.Contains(strings.Split(*only, ","), b.name) {
+			if *only == "" && b.name != "steady" || slices.Contains(strings.Split(*only, ","), b.name) {
 				if err := b.run(ctx); err != nil {
 					return fmt.Errorf("%s: %w", b.name, err)
 				}
@@ -48,51 +51,15 @@ func main() {
 	}))
 }
 
-// line is one figure at each of two sizes.
-type line struct {
-	title   string
-	figures []float64
-}
-
-// table collects the lines of one benchmark.
-type table struct{ lines []*line }
-
-func (t *table) note(title string, figure float64) {
-	at := slices.IndexFunc(t.lines, func(l *line) bool { return l.title == title })
-	if at < 0 {
-		at, t.lines = len(t.lines), append(t.lines, &line{title: title})
-	}
-	t.lines[at].figures = append(t.lines[at].figures, figure)
-}
-
-func (t *table) print() {
-	for _, l := range t.lines {
-		cells := []string{l.title, "", "", ""}
-		for i, figure := range l.figures {
-			cells[1+i] = rig.Figure(figure)
-		}
-		if len(l.figures) == 2 && l.figures[0] != 0 {
-			cells[3] = fmt.Sprintf("%.2f", l.figures[1]/l.figures[0])
-		}
-		rig.PrintRow(cells...)
-	}
-}
-
-// atSizes gives measure a new mesh of three for each size, and prints what it notes.
+// atSizes gives measure a new mesh of three each time.
 func atSizes(ctx context.Context, sizes []int, measure func(ctx context.Context, mesh *testnet.Mesh, size int, into *table) error) error {
-	into := new(table)
-	for _, size := range sizes {
-		ctx, stop := context.WithCancel(ctx)
-		err := rig.WithMesh(3, func(mesh *testnet.Mesh) error {
+	return tabulate(sizes, func(size int, into *table) error {
+		return rig.WithMesh(3, func(mesh *testnet.Mesh) error {
+			ctx, stop := context.WithCancel(ctx)
 			defer stop()
 			return measure(ctx, mesh, size, into)
 		})
-		if stop(); err != nil {
-			return err
-		}
-	}
-	into.print()
-	return nil
+	})
 }
 
 func clientsOf(mesh *testnet.Mesh) (clients []*client.Client) {

@@ -16,8 +16,10 @@ import (
 
 const (
 	idleTime = 6 * time.Second
+	// wave is how many join before all must agree. The nodes share this machine's cores.
+	wave = 50
 	// newsTime is what gossip takes to tell of one member often enough.
-	newsTime = 100 * time.Millisecond
+	newsTime = 130 * time.Millisecond
 )
 
 func tokenOf(mesh *testnet.Mesh) string { return strings.TrimSpace(mesh.Run("token").Stdout) }
@@ -31,13 +33,14 @@ func nodesInProcess(ctx context.Context) error {
 }
 
 func meshSizes(ctx context.Context, title string, sizes []int, start func(testnet.T, int, ...testnet.Option) *testnet.Mesh, pidOf func(*testnet.Node) int) error {
-	into := new(table)
-	for _, size := range sizes {
-		if err := rig.Within(func(t testnet.T) error {
+	return tabulate(sizes, func(size int, into *table) error {
+		return rig.Within(func(t testnet.T) error {
 			began := time.Now()
 			mesh := start(t, 1)
 			for len(mesh.Nodes) < size && ctx.Err() == nil {
-				mesh.Add(testnet.OneSeed)
+				if mesh.Add(testnet.OneSeed); len(mesh.Nodes)%wave == 0 && len(mesh.Nodes) < size {
+					mesh.Settle()
+				}
 			}
 			mesh.Settle()
 			into.note(title+": until all have joined and agree (s)", time.Since(began).Seconds())
@@ -45,15 +48,17 @@ func meshSizes(ctx context.Context, title string, sizes []int, start func(testne
 			if err := idle(ctx, mesh, pidOf, into); err != nil {
 				return err
 			}
+			leader := map[int]bool{pidOf(mesh.Leader()): true}
+			before := cpuMillis(leader)
 			load, err := cycles(ctx, clientsOf(mesh), manyClients, manyClients, during)
 			into.note("The same: 64 clients spread over the nodes (cycles/s)", load.PerSecond)
+			if !leader[os.Getpid()] {
+				const withWarmUp = 1.25
+				into.note("The same: the leader's CPU for a cycle (µs)", 1000*(cpuMillis(leader)-before)/(withWarmUp*float64(len(load.Millis))))
+			}
 			return err
-		}); err != nil {
-			return err
-		}
-	}
-	into.print()
-	return nil
+		})
+	})
 }
 
 func idle(ctx context.Context, mesh *testnet.Mesh, pidOf func(*testnet.Node) int, into *table) error {

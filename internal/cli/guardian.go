@@ -3,20 +3,17 @@ package cli
 import (
 	"context"
 
-	"github.com/spf13/cobra"
-
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/guardian"
 )
 
-func newGuardianCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    guardian.Subcommand,
-		Short:  "Watch over the command of a lock or a worker; started by meshd itself",
-		Hidden: true,
-		RunE:   func(_ *cobra.Command, args []string) error { return guardian.Serve(args, endGuardedLease) },
+// serveGuardian does without the tree of commands, since a lock waits for its start.
+func serveGuardian(args []string) int {
+	if err := guardian.Serve(args, endGuardedLease); err != nil {
+		return report(err)
 	}
+	return 0
 }
 
 func endGuardedLease(ctx context.Context, lease guardian.Lease) error {

@@ -34,13 +34,13 @@ func runLocked(ctx context.Context, c *client.Client, request lockRequest) error
 	if err != nil {
 		return withStartCode(err)
 	}
-	relay := guardian.NewRelay()
 	run := &lockRun{lockRequest: request, client: c}
 	run.guardian, err = guardian.Start(guardian.Stdio{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 	if err != nil {
 		return err
 	}
 
+	relay := guardian.NewRelay() // while the guardian starts, which takes longest
 	var result guardian.Result
 	if sig := relay.Interruptible(ctx, func(ctx context.Context) { err = run.acquire(ctx) }); sig != 0 {
 		result, err = guardian.Result{Code: 128 + int(sig), Signal: sig}, nil

@@ -14,6 +14,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/guardian"
 )
 
 // globals are the flags that every command takes.
@@ -98,7 +99,6 @@ func NewRootCommand() *cobra.Command {
 		newPlaceCommand(g),
 		newWorkCommand(g),
 		newMCPCommand(g),
-		newGuardianCommand(),
 	)
 	return root
 }
@@ -118,6 +118,9 @@ func (e exitError) Error() string {
 
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
+	if len(args) > 0 && args[0] == guardian.Subcommand {
+		return serveGuardian(args[1:])
+	}
 	root := NewRootCommand()
 	root.SetArgs(shieldNegatives(root, args))
 	started := false // any error before the command starts is bad usage
@@ -133,6 +136,11 @@ func Main(args []string) int {
 	if !started {
 		err = api.Errorf(api.CodeInvalid, "%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
 	}
+	return neverBlocking(args, report(err))
+}
+
+// report prints an error, and returns its exit code.
+func report(err error) int {
 	exit, chosen := errors.AsType[exitError](err)
 	if !chosen {
 		exit = exitError{code: api.CodeOf(err).ExitCode(), cause: err}
@@ -140,7 +148,7 @@ func Main(args []string) int {
 	if exit.cause != nil {
 		fmt.Fprintln(os.Stderr, "meshd:", plain(exit.cause.Error()))
 	}
-	return neverBlocking(args, exit.code)
+	return exit.code
 }
 
 // untilInterrupt returns a context that ends at Ctrl-C or SIGTERM. A second

@@ -39,6 +39,7 @@ const (
 	ReceivedBytes    = 64 << 20 // of the large HTTP bodies that one node is serving
 	BulkAtOnce       = 8        // of those, being decoded
 	BulkWait         = time.Second
+	SwampedBulkWait  = 20 * time.Millisecond // while others are being refused
 
 	// ClockLead is how far a client's Lamport stamp may be ahead of the node's.
 	// It keeps one bad header from exhausting every clock in the mesh.

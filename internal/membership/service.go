@@ -119,15 +119,24 @@ func (s *Service) compareRosters(from transport.NodeID, rumour []byte) {
 	go func() {
 		defer s.fetching.Store(false)
 		// The offer may only be waiting for its turn.
-		if pause.For(s.ctx, 2*s.roster.Load().gap(sendGapPerMember), nil) != nil || !theirs.after(s.roster.Load().Version) {
-			return
+		_ = pause.For(s.ctx, 2*s.roster.Load().gap(sendGapPerMember), nil) // fetch checks ctx
+		// Asking the leader keeps a large mesh from linking each node to every other.
+		if ours := s.roster.Load(); len(ours.Members) > fewMembers && ours.Version.Term == theirs.Term {
+			s.fetch(ours.Leader, theirs)
 		}
-		ctx, cancel := context.WithTimeout(s.ctx, callTime)
-		defer cancel()
-		if roster, err := fetchRoster.Call(ctx, s.lane, from, struct{}{}); err == nil {
-			s.adopt(roster)
-		}
+		s.fetch(from, theirs)
 	}()
+}
+
+func (s *Service) fetch(from transport.NodeID, wanted version) {
+	if from == "" || !wanted.after(s.roster.Load().Version) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, callTime)
+	defer cancel()
+	if roster, err := fetchRoster.Call(ctx, s.lane, from, struct{}{}); err == nil {
+		s.adopt(roster)
+	}
 }
 
 func (s *Service) adopt(roster *Roster) {

@@ -23,9 +23,19 @@ const (
 type bulk struct {
 	turns chan struct{}
 	bytes atomic.Int64
+	// swamped is when a request last went without a turn; nil if none has.
+	swamped atomic.Pointer[time.Time]
 }
 
 func newBulk() *bulk { return &bulk{turns: make(chan struct{}, limits.BulkAtOnce)} }
+
+// patience lets a burst queue, but not a flood, most of which would only be refused later.
+func (b *bulk) patience(now time.Time) time.Duration {
+	if last := b.swamped.Load(); last != nil && now.Sub(*last) < limits.BulkWait {
+		return limits.SwampedBulkWait
+	}
+	return limits.BulkWait
+}
 
 // admit returns what to call at the request's end, or nil if it has been refused.
 func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func()) {
@@ -49,7 +59,8 @@ func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func())
 			return done
 		}
 		done()
-	case <-time.After(limits.BulkWait):
+	case <-time.After(b.patience(time.Now())):
+		b.swamped.Store(new(time.Now()))
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
 	_, _ = io.CopyN(io.Discard, request.Body, size) // or its sender would see a broken connection

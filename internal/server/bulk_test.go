@@ -1,0 +1,34 @@
+package server
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"meshd/internal/limits"
+)
+
+func TestAFloodIsRefusedSoonerThanABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBulk()
+		for range limits.BulkAtOnce {
+			b.turns <- struct{}{}
+		}
+		wantRefusal := func(length int64, after time.Duration) {
+			t.Helper()
+			reply, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))
+			request.ContentLength = length
+			began := time.Now()
+			if b.admit(reply, request) != nil || reply.Code != http.StatusServiceUnavailable || time.Since(began) != after {
+				t.Fatalf("got %d after %v, want a refusal after %v", reply.Code, time.Since(began), after)
+			}
+		}
+		wantRefusal(smallBodyBytes+1, limits.BulkWait)
+		wantRefusal(smallBodyBytes+1, limits.SwampedBulkWait)
+		time.Sleep(limits.BulkWait)      // of the bubble's clock
+		wantRefusal(-1, limits.BulkWait) // a chunked body
+	})
+}
