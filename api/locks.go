@@ -102,3 +102,6 @@ type Blocker struct {
 	Fence  Fence   `json:"fence,omitempty" msgpack:"f,omitempty" doc:"Absent if it is itself waiting"`
 	Lease  LeaseID `json:"lease" msgpack:"l,omitempty"`
 }
+
+// AgentLeasePrefix followed by an agent's name is the ID of the lease that holds its claims.
+const AgentLeasePrefix = "agent:"

@@ -24,13 +24,11 @@ type Claim struct {
 	Default bool `msgpack:"d,omitempty"`
 }
 
-const agentPrefix = "agent:"
-
 // AgentLease names the lease of an agent's claims. It needs no renewal, and exists
 // for as long as the agent has any.
-func AgentLease(owner string) api.LeaseID { return api.LeaseID(agentPrefix + owner) }
+func AgentLease(owner string) api.LeaseID { return api.AgentLeasePrefix + api.LeaseID(owner) }
 
-func isAgent(id api.LeaseID) bool { return strings.HasPrefix(string(id), agentPrefix) }
+func isAgent(id api.LeaseID) bool { return strings.HasPrefix(string(id), api.AgentLeasePrefix) }
 
 func (t *Table) claim(id RequestID, want Want, wait time.Duration) (*Request, error) {
 	defer t.settle()
@@ -38,7 +36,7 @@ func (t *Table) claim(id RequestID, want Want, wait time.Duration) (*Request, er
 		if t.leases.Len() >= limits.Leases {
 			return nil, errTooManyLeases
 		}
-		t.addLease(&Lease{ID: want.Lease, Serial: t.nextSerial(), Owner: string(want.Lease[len(agentPrefix):])})
+		t.addLease(&Lease{ID: want.Lease, Serial: t.nextSerial(), Owner: string(want.Lease[len(api.AgentLeasePrefix):])})
 		t.idleAgents.Insert(want.Lease)
 	}
 	lease, err := t.Live(want.Lease)

@@ -64,9 +64,9 @@ type Config struct {
 type Gossip struct {
 	config Config
 	list   *memberlist.Memberlist
-	alive  sync.Map      // transport.NodeID to struct{}
-	known  atomic.Int64  // how many are in alive
-	pace   time.Duration // multiplies the intervals
+	alive  sync.Map     // transport.NodeID to struct{}
+	known  atomic.Int64 // how many are in alive
+	pace   int          // multiplies the intervals
 	missed chan struct{}
 
 	cancel  context.CancelFunc
@@ -76,7 +76,7 @@ type Gossip struct {
 // Start begins to gossip, and to look for the other members.
 func Start(config Config) (*Gossip, error) {
 	g := &Gossip{config: config, missed: make(chan struct{}, 1)}
-	g.pace = time.Duration(min(1+len(config.Members())/membersPerPace, slowestPace))
+	g.pace = min(1+len(config.Members())/membersPerPace, slowestPace)
 	if len(g.meta()) > memberlist.MetaMaxSize {
 		return nil, errors.New("the advertised address is too long to gossip")
 	}
@@ -86,7 +86,7 @@ func Start(config Config) (*Gossip, error) {
 	settings.Transport = g.newWire(ctx)
 	settings.Delegate, settings.Events, settings.Ping = delegate{g}, delegate{g}, delegate{g}
 	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
-	settings.ProbeInterval, settings.ProbeTimeout, settings.GossipInterval = g.pace*probeInterval, g.pace*probeTimeout, g.pace*gossipInterval
+	settings.ProbeInterval, settings.ProbeTimeout, settings.GossipInterval = g.paced(probeInterval), g.paced(probeTimeout), g.paced(gossipInterval)
 	settings.SuspicionMaxTimeoutMult = suspicionRange
 	settings.RetransmitMult = retellings
 	settings.TCPTimeout, settings.EnableCompression = streamTimeout, false
@@ -110,6 +110,8 @@ func (g *Gossip) Alive(id transport.NodeID) bool {
 	_, alive := g.alive.Load(id)
 	return alive
 }
+
+func (g *Gossip) paced(usual time.Duration) time.Duration { return time.Duration(g.pace) * usual }
 
 func (g *Gossip) isLarge() bool { return g.known.Load() > fewMembers }
 

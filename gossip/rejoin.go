@@ -47,7 +47,7 @@ func (g *Gossip) rejoin(ctx context.Context) {
 	for {
 		missing := slices.DeleteFunc(g.config.Members(), g.Alive)
 		if len(missing) > 0 && g.isLarge() {
-			if pause.For(ctx, g.pace*spreadTime, nil) != nil {
+			if pause.For(ctx, g.paced(spreadTime), nil) != nil {
 				return
 			}
 			missing = slices.DeleteFunc(missing, g.Alive)

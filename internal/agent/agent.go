@@ -107,7 +107,7 @@ func (id Identity) Selves() []Identity {
 
 // Holds reports whether what a lease holds is the agent's.
 func (id Identity) Holds(lease api.LeaseID) bool {
-	return lease == id.Lease || id.Owner != "" && string(lease) == "agent:"+id.Owner
+	return lease == id.Lease || id.Owner != "" && string(lease) == api.AgentLeasePrefix+id.Owner
 }
 
 // To everyone else an agent and its subagents are one owner. Among themselves, each

@@ -29,6 +29,9 @@ stdout. The secret is not in it.`,
 			ctx, stop := untilInterrupt(cmd.Context())
 			defer stop()
 			path := args[0]
+			if path == "-" && showsOnTerminal(cmd.OutOrStdout()) {
+				return api.Errorf(api.CodeInvalid, "a backup is not text; name a file, or redirect stdout")
+			}
 			if path == "-" {
 				return c.Backup(ctx, cmd.OutOrStdout())
 			}

@@ -56,11 +56,17 @@ func Dot(lines ...string) string {
 	return `"` + strings.Join(escaped, `\n`) + `"`
 }
 
-// JSON is json.Marshal, but leaves <, > and & readable.
+// JSON is json.Marshal, but leaves <, > and & readable, and escapes the control
+// characters that JSON allows and a terminal would obey.
 func JSON[Value any](value Value) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	rest, escaped := bytes.TrimSuffix(out.Bytes(), []byte("\n")), []byte(nil)
+	for at := bytes.IndexFunc(rest, unicode.IsControl); at >= 0; at = bytes.IndexFunc(rest, unicode.IsControl) {
+		control, size := utf8.DecodeRune(rest[at:])
+		escaped, rest = fmt.Appendf(append(escaped, rest[:at]...), `\u%04x`, control), rest[at+size:]
+	}
+	return append(escaped, rest...), err
 }

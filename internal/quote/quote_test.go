@@ -23,3 +23,10 @@ func TestALabelHoldsNoMarkup(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestJSONHoldsNoControlCharacter(t *testing.T) {
+	const want = `["<\u001b\u007f\u009bé\n"]`
+	if got, err := JSON([]string{"<\x1b\x7f\u009bé\n"}); string(got) != want {
+		t.Fatalf("got %s, %v; want %s", got, err, want)
+	}
+}

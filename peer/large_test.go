@@ -1,0 +1,31 @@
+package peer_test
+
+import (
+	"slices"
+	"testing"
+
+	"meshd/api"
+	"meshd/testnet"
+)
+
+// Past eight members, rosters and gossip are paced.
+func TestLargeMeshAgreesAndRemembersItsMembers(t *testing.T) {
+	const size = 14
+	mesh := testnet.InProcess(t, size, testnet.OneSeed)
+	spare, last := mesh.Nodes[size-2], mesh.Nodes[size-1]
+	last.Kill()
+	testnet.Await(t, "the news of a death to reach a spare", func() bool {
+		members, _ := spare.Client().Members(t.Context())
+		return slices.ContainsFunc(members, func(m api.Member) bool { return m.Name == last.Name() && m.State == api.StateDead })
+	})
+	last.Start()
+	mesh.Add(testnet.OneSeed)
+	mesh.Settle()
+
+	for _, node := range mesh.Nodes {
+		node.Kill()
+	}
+	if spare.Start(); spare.Status().Members != size+1 {
+		t.Fatalf("alone, it remembers %d members of %d", spare.Status().Members, size+1)
+	}
+}
