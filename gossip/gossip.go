@@ -116,7 +116,7 @@ func (g *Gossip) paced(usual time.Duration) time.Duration { return time.Duration
 func (g *Gossip) isLarge() bool { return g.known.Load() > fewMembers }
 
 // Goodbye tells the others that this node is stopping, so that they need not find out.
-func (g *Gossip) Goodbye() { _ = g.list.Leave(goodbyeTime) }
+func (g *Gossip) Goodbye() { _ = g.list.Leave(g.paced(goodbyeTime)) }
 
 // Close stops gossiping.
 func (g *Gossip) Close() {

@@ -15,7 +15,7 @@ const (
 	// rejoinFanOut bounds the missing members called on in one pass. One success
 	// brings news of all that the other side knows.
 	rejoinFanOut = 3
-	// In a large mesh, gossip first gets spreadTime to bring a missing member.
+	// In a large mesh, gossip first gets spreadTime to bring a member that is newly missed.
 	// Otherwise every node would call on each newcomer.
 	spreadTime = 2 * time.Second
 )
@@ -44,14 +44,15 @@ func (g *Gossip) rejoin(ctx context.Context) {
 			}()
 		}
 	}
-	for {
+	for missedBefore := 0; ; {
 		missing := slices.DeleteFunc(g.config.Members(), g.Alive)
-		if len(missing) > 0 && g.isLarge() {
+		if len(missing) > missedBefore && g.isLarge() {
 			if pause.For(ctx, g.paced(spreadTime), nil) != nil {
 				return
 			}
 			missing = slices.DeleteFunc(missing, g.Alive)
 		}
+		missedBefore = len(missing)
 		rand.Shuffle(len(missing), func(i, j int) { missing[i], missing[j] = missing[j], missing[i] })
 		for _, id := range missing[:min(len(missing), rejoinFanOut)] {
 			call(string(id), func() { g.meet(id) })

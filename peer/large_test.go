@@ -1,10 +1,14 @@
 package peer_test
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"meshd/api"
+	"meshd/internal/datadir"
 	"meshd/testnet"
 )
 
@@ -22,6 +26,10 @@ func TestLargeMeshAgreesAndRemembersItsMembers(t *testing.T) {
 	mesh.Add(testnet.OneSeed)
 	mesh.Settle()
 
+	testnet.Await(t, "the spare to save the newest member", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(spare.DataDir(), datadir.RosterFile))
+		return bytes.Contains(saved, []byte(mesh.Nodes[size].Addr()))
+	})
 	for _, node := range mesh.Nodes {
 		node.Kill()
 	}

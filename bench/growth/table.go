@@ -33,10 +33,7 @@ func (t *table) print() {
 		var medians [2]float64
 		for i, figures := range l.figures {
 			if medians[i] = rig.Quantile(figures, 0.5); len(figures) > 0 {
-				cells[1+i] = rig.Figure(medians[i])
-			}
-			if len(figures) > 1 && slices.Min(figures) < slices.Max(figures) {
-				cells[1+i] += fmt.Sprintf(" (%s to %s)", rig.Figure(slices.Min(figures)), rig.Figure(slices.Max(figures)))
+				cells[1+i] = rig.Spread(figures)
 			}
 		}
 		if medians[0] != 0 && len(l.figures[1]) > 0 {

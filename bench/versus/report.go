@@ -33,19 +33,15 @@ func (r row) met() bool {
 	return r.ratio() <= r.target
 }
 
-func spread(values []float64) string {
-	return fmt.Sprintf("%s (%s to %s)", rig.Figure(rig.Quantile(values, 0.5)), rig.Figure(slices.Min(values)), rig.Figure(slices.Max(values)))
-}
-
 func printTable(rows []row) {
 	rig.PrintHeader("Median (least to most)", "meshd", "etcd", "Ratio", "Target")
 	for _, r := range rows {
 		if len(r.theirs) == 0 {
-			rig.PrintRow(r.title, spread(r.ours), "not run", "", "")
+			rig.PrintRow(r.title, rig.Spread(r.ours), "not run", "", "")
 			continue
 		}
 		bound, verdict := map[bool]string{true: "≥", false: "≤"}[r.moreIsBetter], map[bool]string{true: "met", false: "**missed**"}[r.met()]
-		rig.PrintRow(r.title, spread(r.ours), spread(r.theirs), fmt.Sprintf("%.2f", r.ratio()), fmt.Sprintf("%s %v, %s", bound, r.target, verdict))
+		rig.PrintRow(r.title, rig.Spread(r.ours), rig.Spread(r.theirs), fmt.Sprintf("%.2f", r.ratio()), fmt.Sprintf("%s %v, %s", bound, r.target, verdict))
 	}
 }
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"time"
@@ -106,7 +108,7 @@ func (r *round) command(ctx context.Context, key string, prepare func(context.Co
 		}
 		began := time.Now()
 		if said, err := cmd.CombinedOutput(); err != nil || len(said) > 0 {
-			return fmt.Errorf("%v said %q: %w", cmd.Args, said, err)
+			return errors.Join(fmt.Errorf("%v said %q", cmd.Args, said), err)
 		}
 		millis = append(millis, rig.Millis(time.Since(began)))
 	}
@@ -124,7 +126,7 @@ func (r *round) failover(ctx context.Context) (err error) {
 	}
 	leader, err := r.leader(ctx)
 	if err != nil || leader == r.follower {
-		return fmt.Errorf("the leader has changed by itself: %w", err)
+		return cmp.Or(err, errors.New("the leader has changed by itself"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(steps))*retryEvery)
 	defer cancel()

@@ -56,6 +56,7 @@ func TestPathsAreThoseLookedUpInTheInput(t *testing.T) {
 		`. as {$item, input: $in} | $in.n > $item.n`:    "[[item] [input]]",
 		`. as $x | .input as [$x] | $x.item`:            "[[input]]",
 		`.input | . as $in | {item}, $in.item, .[.key]`: "[[input]]",
+		`. as $in | .input[] as $index | $in.item`:      "[[input] [item]]",
 		`def f: .item; map(.item), (.a |= .item)`:       "[[a]]",
 	} {
 		program, err := Compile(text)
@@ -72,6 +73,7 @@ func TestUseOfTheWholeInputIsSeen(t *testing.T) {
 	for text, want := range map[string]bool{
 		`.`: true, `tojson`: true, `getpath(["steps"])`: true, `.[.input]`: true, `..`: true, `@json`: true, `"\(.)"`: true,
 		`select(.item)`: true, `.extra = 1`: true, `. as $all | .input | $all`: true, `. + {a: 1}`: true,
+		`if .item then empty end`: true, `. as $all | {$all}`: true,
 		`.input | tojson`: false, `. as $all | $all.item`: false, `. | .item`: false, `[range(.input)]`: false,
 		`{item}`: false, `@sh "echo \(.item)"`: false, `if .item then null else empty end`: false, `.input | .a = 1`: false,
 	} {

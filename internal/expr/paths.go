@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -94,8 +93,8 @@ func (w walk) source(q *gojq.Query) {
 // bind walks "source as patterns", and returns what is known under it.
 func (w walk) bind(source *gojq.Query, patterns []*gojq.Pattern) walk {
 	w.source(source)
-	isRoot, written := w.isRoot(source), fmt.Sprint(patterns)
-	w.roots = slices.DeleteFunc(slices.Clone(w.roots), func(name string) bool { return strings.Contains(written, name) })
+	isRoot := w.isRoot(source)
+	w.roots = slices.DeleteFunc(slices.Clone(w.roots), func(name string) bool { return binds(name, patterns...) })
 	if isRoot && patterns[0].Name != "" {
 		w.roots = append(w.roots, patterns[0].Name)
 	} else if isRoot {
@@ -104,6 +103,13 @@ func (w walk) bind(source *gojq.Query, patterns []*gojq.Pattern) walk {
 		}
 	}
 	return w
+}
+
+func binds(name string, patterns ...*gojq.Pattern) bool {
+	return slices.ContainsFunc(patterns, func(p *gojq.Pattern) bool {
+		inField := func(field *gojq.PatternObject) bool { return field.Key == name || binds(name, field.Val) }
+		return p != nil && (p.Name == name || binds(name, p.Array...) || slices.ContainsFunc(p.Object, inField))
+	})
 }
 
 func (w walk) term(t *gojq.Term) {
@@ -129,7 +135,9 @@ func (w walk) term(t *gojq.Term) {
 		for _, branch := range t.If.Elif {
 			w.query(branch.Cond, branch.Then)
 		}
-		w.query(t.If.Else)
+		if w.query(t.If.Else); t.If.Else == nil && w.atRoot { // which stands for "."
+			w.note()
+		}
 	case t.Try != nil:
 		w.query(t.Try.Body)
 		w.elsewhere().query(t.Try.Catch)
@@ -169,6 +177,9 @@ func (w walk) object(o *gojq.Object) {
 	for _, pair := range o.KeyVals {
 		if w.atRoot && pair.Val == nil && !strings.HasPrefix(pair.Key, "$") { // {item} is {item: .item}
 			w.note(literalKey(&gojq.Index{Name: pair.Key, Str: pair.KeyString}))
+		}
+		if pair.Val == nil && slices.Contains(w.roots, pair.Key) { // {$all}
+			w.note()
 		}
 		w.text(pair.KeyString)
 		w.query(pair.KeyQuery, pair.Val)

@@ -15,5 +15,8 @@ const (
 )
 
 func (r *Roster) gap(perMember time.Duration) time.Duration {
-	return perMember * time.Duration(max(0, len(r.Members)-fewMembers))
+	return perMember * time.Duration(max(0, len(r.present())-fewMembers))
 }
+
+// offerTime is how long pacing may keep the next roster from arriving.
+func (r *Roster) offerTime() time.Duration { return 2 * r.gap(sendGapPerMember) }

@@ -118,10 +118,10 @@ func (s *Service) compareRosters(from transport.NodeID, rumour []byte) {
 	}
 	go func() {
 		defer s.fetching.Store(false)
-		// The offer may only be waiting for its turn.
-		_ = pause.For(s.ctx, 2*s.roster.Load().gap(sendGapPerMember), nil) // fetch checks ctx
-		// Asking the leader keeps a large mesh from linking each node to every other.
-		if ours := s.roster.Load(); len(ours.Members) > fewMembers && ours.Version.Term == theirs.Term {
+		// In a large mesh the offer may only be waiting for its turn. Failing that, asking
+		// the leader keeps each node from linking to every other.
+		if ours := s.roster.Load(); ours.Version.Term == theirs.Term && ours.offerTime() > 0 {
+			_ = pause.For(s.ctx, ours.offerTime(), nil) // fetch checks ctx
 			s.fetch(ours.Leader, theirs)
 		}
 		s.fetch(from, theirs)

@@ -37,6 +37,7 @@ func (s *Service) steward(leading context.Context, term uint64) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	defer context.AfterFunc(leading, cancel)()
+	s.publish(term) // or the first offer, which does not wait, could name the last leader
 	var offering sync.WaitGroup
 	offering.Go(func() { s.offerRosters(ctx) })
 

@@ -46,6 +46,9 @@ func (s *Service) followUntilGone() (gone bool) {
 		case <-stirred:
 		case <-overdue:
 		case <-s.Transport.Expelled():
+			if !s.leaving.Load() { // only the roster can say whether it left or was removed
+				_ = pause.For(s.ctx, roster.offerTime(), news)
+			}
 			return true
 		case <-s.ctx.Done():
 			return false

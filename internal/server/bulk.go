@@ -40,11 +40,12 @@ func (b *bulk) patience(now time.Time) time.Duration {
 // admit returns what to call at the request's end, or nil if it has been refused.
 func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func()) {
 	size := min(request.ContentLength, limits.RequestBytes)
-	if size < 0 { // a body of unknown length takes a turn too
-		size = smallBodyBytes + 1
-	}
-	if size <= smallBodyBytes {
+	if size >= 0 && size <= smallBodyBytes {
 		return func() {}
+	}
+	body := &countedBody{ReadCloser: request.Body, total: &b.bytes}
+	if size < 0 { // of unknown length, so it counts as it arrives
+		size, request.Body = 0, body
 	}
 	select {
 	case b.turns <- struct{}{}:
@@ -53,7 +54,7 @@ func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func())
 		done = func() {
 			timeUp.Stop()
 			endTurn()
-			b.bytes.Add(-size)
+			b.bytes.Add(-size - body.read)
 		}
 		if b.bytes.Add(size) <= limits.ReceivedBytes {
 			return done
@@ -63,7 +64,21 @@ func (b *bulk) admit(w http.ResponseWriter, request *http.Request) (done func())
 		b.swamped.Store(new(time.Now()))
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
-	_, _ = io.CopyN(io.Discard, request.Body, size) // or its sender would see a broken connection
+	_, _ = io.CopyN(io.Discard, body.ReadCloser, limits.RequestBytes) // or its sender would see a broken connection
 	writeProblem(w, 0, api.Errorf(api.CodeUnavailable, "this node has reached its limit of large requests at once; try again later, or ask another"))
 	return nil
+}
+
+type countedBody struct {
+	io.ReadCloser
+
+	read  int64
+	total *atomic.Int64
+}
+
+func (c *countedBody) Read(into []byte) (int, error) {
+	n, err := c.ReadCloser.Read(into)
+	c.read += int64(n)
+	c.total.Add(int64(n))
+	return n, err
 }

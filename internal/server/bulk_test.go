@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -31,4 +32,15 @@ func TestAFloodIsRefusedSoonerThanABurst(t *testing.T) {
 		time.Sleep(limits.BulkWait)      // of the bubble's clock
 		wantRefusal(-1, limits.BulkWait) // a chunked body
 	})
+}
+
+func TestAChunkedBodyCountsWhileItIsServed(t *testing.T) {
+	b, request := newBulk(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("12345"))
+	request.ContentLength = -1
+	done := b.admit(httptest.NewRecorder(), request)
+	_, _ = io.Copy(io.Discard, request.Body)
+	during := b.bytes.Load()
+	if done(); during != 5 || b.bytes.Load() != 0 {
+		t.Fatalf("it counted as %d bytes, and left %d", during, b.bytes.Load())
+	}
 }

@@ -62,7 +62,7 @@ func (f *flowsWorkload) check() (refused error) {
 		}
 	}
 	for _, e := range f.events {
-		if refused == nil && !slices.Contains([]outcome{done, unknown, busy, gone}, e.Outcome) {
+		if refused == nil && !e.Outcome.expected() {
 			refused = fmt.Errorf("a call of client %d was refused: %s", e.Worker, e.Error)
 		}
 		seen.Finishes = append(seen.Finishes, e.Op.Finishes...)

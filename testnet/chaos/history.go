@@ -21,6 +21,9 @@ const (
 	gone            = outcome(api.CodeLost)
 )
 
+// expected reports whether faults or rivals explain an outcome.
+func (o outcome) expected() bool { return o == done || o == unknown || o == busy || o == gone }
+
 func outcomeOf(err error) outcome {
 	switch {
 	case err == nil:

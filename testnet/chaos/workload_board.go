@@ -109,10 +109,15 @@ func (b *boardWorkload) transfer(ctx context.Context, w *worker, amount int64) b
 func (b *boardWorkload) check() (err error) {
 	byKey := map[string][]event[boardOp]{}
 	for _, e := range b.events {
-		if e.Op.Key != "" {
+		overdrawn := e.Op.Kind == opTransfer && e.Outcome == outcome(api.CodeConflict)
+		switch {
+		case e.Op.Key != "":
 			byKey[e.Op.Key] = append(byKey[e.Op.Key], e)
-		} else if e.Op.Value != 0 && err == nil {
+		case err != nil:
+		case e.Op.Value != 0:
 			err = fmt.Errorf("%w: the accounts added up to %d", errTornTxn, e.Op.Value)
+		case !e.Outcome.expected() && !overdrawn:
+			err = fmt.Errorf("a %s was refused: %s", e.Op.Kind, e.Error)
 		}
 	}
 	for key, events := range byKey {

@@ -101,7 +101,7 @@ func (h *holdersWorkload) check() (err error) {
 		err = errors.Join(err, h.resources[i].violation)
 	}
 	for _, e := range h.events {
-		if e.Outcome != done && e.Outcome != unknown && e.Outcome != busy && e.Outcome != gone {
+		if !e.Outcome.expected() {
 			return errors.Join(err, fmt.Errorf("%v: %s", e.Op, e.Error))
 		}
 	}

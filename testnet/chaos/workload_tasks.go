@@ -207,7 +207,7 @@ func runErrand(c *client.Client, a *client.Attempt, run *taskcheck.Run) error {
 func (t *tasksWorkload) check() (err error) {
 	var seen taskcheck.History
 	for _, e := range t.events {
-		if err == nil && e.Outcome != done && e.Outcome != unknown && e.Outcome != busy && e.Outcome != gone {
+		if err == nil && !e.Outcome.expected() {
 			err = fmt.Errorf("a call of client %d was refused: %s", e.Worker, e.Error)
 		}
 		seen.Added = append(seen.Added, e.Op.Added...)

@@ -21,8 +21,8 @@ func init() {
 
 var errGapOrRepeat = errors.New("a watcher missed a write, or saw one twice")
 
-// Even workers use the journal's own events, and odd ones the board. The first
-// of each writes, and the others follow.
+// Even workers use the journal's own events, and odd ones the board. All write,
+// and all but the first of each also follow.
 const (
 	feeds       = 2
 	feedWorkers = 3 * feeds

@@ -126,16 +126,11 @@ type Endpoint struct {
 // Endpoint returns the sockets of a name.
 func (n *Network) Endpoint(name string) Endpoint { return Endpoint{n, name} }
 
-// Own says that an address is this endpoint's, for a process whose sockets are not ours.
-func (e Endpoint) Own(addr string) {
-	e.network.change(func() { e.network.owners[addr] = e.name })
-}
-
 // Listen opens a TCP port. Its streams get their faults at the dialling end.
 func (e Endpoint) Listen(addr string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err == nil {
-		e.Own(listener.Addr().String())
+		e.network.change(func() { e.network.owners[listener.Addr().String()] = e.name })
 	}
 	return listener, err
 }

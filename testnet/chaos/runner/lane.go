@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 
+	"meshd/testnet"
 	"meshd/testnet/chaos"
 )
 
@@ -48,7 +50,7 @@ func (l *lane) run(config chaos.Config) (v verdict, err error) {
 		err = l.verdicts.Decode(&v)
 	}
 	if err != nil {
-		v.Failure = fmt.Sprint("the schedule's process ended: ", err)
+		v.Failure = fmt.Sprint("its process ended, and saved nothing: ", err)
 	}
 	return v, err
 }
@@ -60,6 +62,7 @@ func (l *lane) close() {
 
 // serveLane is the lane's own side.
 func serveLane() int {
+	testnet.Binary(exitOnFailure{}) // now, and not while other lanes time a recovery
 	for configs := json.NewDecoder(os.Stdin); ; {
 		var config chaos.Config
 		if configs.Decode(&config) != nil {
@@ -74,3 +77,9 @@ func serveLane() int {
 		}
 	}
 }
+
+// exitOnFailure is as much of a testnet.T as a build needs.
+type exitOnFailure struct{ testnet.T }
+
+func (exitOnFailure) Helper()                           {}
+func (exitOnFailure) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }

@@ -34,7 +34,7 @@ func (t *totals) add(config chaos.Config, report verdict) {
 		return
 	}
 	t.failed = append(t.failed, config.Seed)
-	fmt.Printf("FAIL seed %d: %s\n%v\nsaved in %s; again: make chaos SEEDS=%[1]d-%[1]d WORKLOADS=%[5]s FAULTS=%[6]s\n",
+	fmt.Printf("FAIL seed %d: %s\n%v\nevidence: %s; again: make chaos SEEDS=%[1]d-%[1]d WORKLOADS=%[5]s FAULTS=%[6]s\n",
 		config.Seed, report.Schedule, report.Failure, config.Evidence, strings.Join(config.Workloads, ","), strings.Join(config.Faults, ","))
 }
 
