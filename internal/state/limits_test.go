@@ -25,7 +25,9 @@ func (f fixture) expectLimit(err error, code api.Code, limit string) {
 func TestStateIsBounded(t *testing.T) {
 	f := newFixture(t)
 	holder, waiter := f.lease("holder"), f.lease("waiter")
-	fence, err := f.lock("held", holder, "held")
+	fence, err := f.lock("other", holder, "other")
+	f.expect(err, nil)
+	_, err = f.lock("held", f.lease("blocker"), "held")
 	f.expect(err, nil)
 	// The waiters share one reason, so the test needs none of the memory that they count for.
 	large := dmutex.Want{Lease: waiter, Names: []string{"held"}, Shared: true, Reason: strings.Repeat("x", 1<<20)}
@@ -34,6 +36,7 @@ func TestStateIsBounded(t *testing.T) {
 		_, err := f.machine.locks.Acquire(RequestIDFor(""), large, time.Hour)
 		f.expect(err, nil)
 	}
+	f.machine.locks.TakeChanges() // their events would be a gigabyte of JSON
 	_, err = f.lock("refused", holder, "x")
 	f.expectLimit(err, api.CodeBusy, "limit of 1024 MiB")
 	_, err = f.NewLease(t.Context(), RequestIDFor(""), api.LeaseRequest{TTLMillis: 1000})
@@ -42,8 +45,10 @@ func TestStateIsBounded(t *testing.T) {
 	_, err = f.Renew(t.Context(), holder)
 	f.expect(err, nil)
 	f.expect(f.Release(t.Context(), RequestIDFor(""), api.ReleaseRequest{Lease: holder, Fence: fence}), nil)
-	f.expect(f.EndLease(t.Context(), RequestIDFor(""), waiter), nil)
-	_, err = f.lock("with room again", holder, "x")
+	f.expect(f.EndLease(t.Context(), RequestIDFor(""), holder), nil)
+	f.expect(f.machine.locks.EndLease(waiter), nil)
+	f.machine.locks.TakeChanges()
+	_, err = f.lock("with room again", f.lease("next"), "x")
 	f.expect(err, nil)
 }
 
