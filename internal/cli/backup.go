@@ -53,7 +53,7 @@ stdout. The secret is not in it.`,
 			if g.json {
 				return printJSON(cmd.OutOrStdout(), savedBackup{path, size})
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Saved %d bytes to %s\n", size, plain(path))
+			fmt.Fprintf(cmd.OutOrStdout(), "Saved %d bytes to %s\n", size, quote.Plain(path))
 			return nil
 		}),
 	}

@@ -11,6 +11,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/agent"
+	"meshd/internal/quote"
 )
 
 const claimHelp = `Lock files for an agent that has no wrapper round it, and return. All the paths are
@@ -63,7 +64,7 @@ func newClaimCommand(g *globals) *cobra.Command {
 			case g.json:
 				return printJSON(cmd.OutOrStdout(), claimed{options.Names, fence})
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Claimed %s with fence %d.\n", plain(someNames(paths)), fence)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Claimed %s with fence %d.\n", quote.Plain(someNames(paths)), fence)
 			return err
 		}),
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshd/internal/localmesh"
+	"meshd/internal/quote"
 )
 
 func newDownCommand(g *globals) *cobra.Command {
@@ -33,7 +34,7 @@ kept, and other nodes are left alone. If nothing is up, it says so and exits 0.`
 			if stopped {
 				outcome = "The mesh is down; its data stays in"
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome, plain(dir))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome, quote.Plain(dir))
 			return err
 		},
 	}

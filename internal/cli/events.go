@@ -14,6 +14,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 func newEmitCommand(g *globals) *cobra.Command {
@@ -90,7 +91,7 @@ func printStream[Item any](ctx context.Context, out io.Writer, asJSON bool, item
 		case asJSON:
 			err = printJSON(out, item)
 		default:
-			_, err = fmt.Fprintln(out, plain(strings.TrimSpace(strings.Join(cells(item), "  "))))
+			_, err = fmt.Fprintln(out, quote.Plain(strings.TrimSpace(strings.Join(cells(item), "  "))))
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"meshd/internal/flowfile"
 	"meshd/internal/limits"
 	"meshd/internal/project"
+	"meshd/internal/quote"
 )
 
 func newFlowCommand(g *globals) *cobra.Command {
@@ -112,7 +113,7 @@ func (g *globals) printFlow(cmd *cobra.Command, flow api.Flow) error {
 	if flow.Budget != nil {
 		summary += fmt.Sprintf(". It has spent %v of %v", flow.Spent, *flow.Budget)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "\n%s.\n", plain(summary))
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "\n%s.\n", quote.Plain(summary))
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/limits"
+	"meshd/internal/quote"
 )
 
 const flowExitCodes = "Exit codes: 0 done or partial, 1 undone, failed or cancelled, 75 -w ran out, 78 waiting would deadlock."
@@ -149,7 +150,7 @@ func showProgress(ctx context.Context, out io.Writer, c *client.Client, id api.T
 				line += "  " + step.Why
 			}
 			if step.State != api.StepBlocked && line != shown[name] {
-				fmt.Fprintf(out, "%7.1fs  %s: %s\n", time.Since(began).Seconds(), plain(name), plain(strings.TrimSpace(line)))
+				fmt.Fprintf(out, "%7.1fs  %s: %s\n", time.Since(began).Seconds(), quote.Plain(name), quote.Plain(strings.TrimSpace(line)))
 			}
 			shown[name] = line
 		}

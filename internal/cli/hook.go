@@ -8,6 +8,7 @@ import (
 
 	"meshd/api"
 	"meshd/internal/hook"
+	"meshd/internal/quote"
 )
 
 const claudeHookHelp = `Read a Claude Code hook's JSON on stdin. Before an edit, claim the file, or deny the edit and
@@ -50,7 +51,7 @@ func newHookCommand(g *globals) *cobra.Command {
 			}
 			remarks, err := hook.BeforeCommit(cmd.Context(), g.client)
 			for _, remark := range remarks {
-				fmt.Fprintln(cmd.ErrOrStderr(), "meshd:", plain(remark))
+				fmt.Fprintln(cmd.ErrOrStderr(), "meshd:", quote.Plain(remark))
 			}
 			return err
 		},

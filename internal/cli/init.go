@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshd/internal/project"
+	"meshd/internal/quote"
 	"meshd/internal/setup"
 )
 
@@ -64,7 +65,7 @@ func printChanges(out io.Writer, changes []setup.Change) {
 	here, _ := os.Getwd() // without it, paths are shown whole
 	toCommit := map[string][]string{}
 	for _, change := range changes {
-		fmt.Fprintf(out, "%-8s %s\n", change.Action, plain(strings.TrimPrefix(change.Path, here+"/")))
+		fmt.Fprintf(out, "%-8s %s\n", change.Action, quote.Plain(strings.TrimPrefix(change.Path, here+"/")))
 		if change.Worktree == "" {
 			continue
 		}
@@ -74,7 +75,7 @@ func printChanges(out io.Writer, changes []setup.Change) {
 		}
 	}
 	for _, worktree := range slices.Sorted(maps.Keys(toCommit)) {
-		fmt.Fprintf(out, "\nCommit these in %s:\n  %s\n", plain(worktree), plain(strings.Join(toCommit[worktree], " ")))
+		fmt.Fprintf(out, "\nCommit these in %s:\n  %s\n", quote.Plain(worktree), quote.Plain(strings.Join(toCommit[worktree], " ")))
 	}
 	if len(toCommit) > 1 {
 		fmt.Fprintln(out, "\nThe copies are the same, so they merge cleanly; git refuses to merge over one that is not committed.")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"meshd/api"
+	"meshd/internal/quote"
 )
 
 // A stand-in node, since a real one with these addresses would reach beyond loopback.
@@ -35,7 +36,7 @@ func TestInvitationSurvivesTheShell(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if plain(invite.Command) != invite.Command {
+		if quote.Plain(invite.Command) != invite.Command {
 			t.Errorf("a terminal would obey part of %q", invite.Command)
 		}
 		const echoingMeshd = `meshd() { printf '%s|' "$MESHD_SECRET" "$@"; }` + "\n"

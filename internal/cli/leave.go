@@ -9,6 +9,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 func newLeaveCommand(g *globals) *cobra.Command {
@@ -51,6 +52,6 @@ func (g *globals) printDeparture(out io.Writer, name, how string) error {
 	if g.json {
 		return printJSON(out, map[string]string{"name": name})
 	}
-	_, err := fmt.Fprintln(out, plain(name), how)
+	_, err := fmt.Fprintln(out, quote.Plain(name), how)
 	return err
 }

@@ -15,9 +15,6 @@ import (
 	"meshd/internal/quote"
 )
 
-// plain is for all users' text that a command prints.
-func plain(text string) string { return quote.Plain(text) }
-
 // printJSON writes one value on one line.
 func printJSON[T any](out io.Writer, value T) error {
 	text, err := quote.JSON(value)
@@ -33,7 +30,7 @@ func printTable(out io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = plain(cell)
+			cells[i] = quote.Plain(cell)
 		}
 		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports it
 	}
@@ -71,7 +68,7 @@ func printBytes(out io.Writer, data []byte) error {
 	if showsOnTerminal(out) {
 		var shown strings.Builder
 		for line := range strings.Lines(string(data)) {
-			fmt.Fprintln(&shown, plain(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(&shown, quote.Plain(strings.TrimSuffix(line, "\n")))
 		}
 		data = []byte(shown.String())
 	}

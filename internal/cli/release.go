@@ -13,6 +13,7 @@ import (
 	"meshd/internal/glob"
 	"meshd/internal/hook"
 	"meshd/internal/project"
+	"meshd/internal/quote"
 )
 
 const releaseHelp = `Give back an agent's claims on the paths, or all of its claims.
@@ -100,7 +101,7 @@ func (g *globals) printFreed(cmd *cobra.Command, freed []api.Lock) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "There was nothing to release.")
 	}
 	for _, lock := range freed {
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Released %s, held by %s.\n", plain(someNames(lock.Names)), plain(lock.Owner)); err != nil {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Released %s, held by %s.\n", quote.Plain(someNames(lock.Names)), quote.Plain(lock.Owner)); err != nil {
 			return err
 		}
 	}

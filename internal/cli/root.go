@@ -15,6 +15,7 @@ import (
 	"meshd/api"
 	"meshd/client"
 	"meshd/internal/guardian"
+	"meshd/internal/quote"
 )
 
 // globals are the flags that every command takes.
@@ -146,7 +147,7 @@ func report(err error) int {
 		exit = exitError{code: api.CodeOf(err).ExitCode(), cause: err}
 	}
 	if exit.cause != nil {
-		fmt.Fprintln(os.Stderr, "meshd:", plain(exit.cause.Error()))
+		fmt.Fprintln(os.Stderr, "meshd:", quote.Plain(exit.cause.Error()))
 	}
 	return exit.code
 }

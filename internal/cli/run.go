@@ -13,6 +13,7 @@ import (
 	"meshd/api"
 	"meshd/internal/gcpace"
 	"meshd/internal/nodeproc"
+	"meshd/internal/quote"
 	"meshd/peer"
 )
 
@@ -82,7 +83,7 @@ func (o *runOptions) run(cmd *cobra.Command) error {
 	if o.child || o.json {
 		_ = printJSON(cmd.OutOrStdout(), nodeproc.Report{Name: node.Name(), Addr: node.Addr()}) // the node serves, heard or not
 	} else {
-		fmt.Fprintln(cmd.OutOrStdout(), plain(fmt.Sprintf("%s is up at %s, with its data in %s", node.Name(), node.Addr(), node.DataDir())))
+		fmt.Fprintln(cmd.OutOrStdout(), quote.Plain(fmt.Sprintf("%s is up at %s, with its data in %s", node.Name(), node.Addr(), node.DataDir())))
 	}
 	select {
 	case <-ctx.Done():

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"meshd/internal/quote"
 )
 
 // The chart's size and the edges of its plotting area, in pixels.
@@ -98,7 +100,7 @@ func drawCosts(title, subtitle string, samples []costSample, seconds float64) st
 	c := &chart{time: newAxis(0, max(seconds, 1e-4), chartLeft, chartRight)}
 	var note string
 	c.cost, note = costAxis(samples)
-	if runes := []rune(plain(title)); len(runes) > chartTitleRunes {
+	if runes := []rune(quote.Plain(title)); len(runes) > chartTitleRunes {
 		title = "..." + string(runes[len(runes)-chartTitleRunes:])
 	}
 	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12">`+"\n", chartWidth, chartHeight)
@@ -122,7 +124,7 @@ func drawCosts(title, subtitle string, samples []costSample, seconds float64) st
 }
 
 func (c *chart) text(x, y float64, attributes, text string) {
-	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" %s>%s</text>`+"\n", x, y, attributes, html.EscapeString(plain(text)))
+	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" %s>%s</text>`+"\n", x, y, attributes, html.EscapeString(quote.Plain(text)))
 }
 
 func (c *chart) shadeInfeasible(samples []costSample, ends []float64) {

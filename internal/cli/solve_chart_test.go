@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"meshd/internal/quote"
 )
 
 func TestAxesCoverTheirRangeWithDistinctRoundLabels(t *testing.T) {
@@ -41,7 +43,7 @@ func TestChartsAreWellFormedAndKeepTextAsText(t *testing.T) {
 			Texts []string `xml:"text"`
 		}
 		err := xml.Unmarshal([]byte(drawn), &svg)
-		if err != nil || !slices.Contains(svg.Texts, plain(title)) || !slices.Contains(svg.Texts, note) || strings.Contains(drawn, "NaN") {
+		if err != nil || !slices.Contains(svg.Texts, quote.Plain(title)) || !slices.Contains(svg.Texts, note) || strings.Contains(drawn, "NaN") {
 			t.Errorf("%v; want %q in\n%s", err, note, drawn)
 		}
 	}

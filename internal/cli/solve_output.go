@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"meshd/api"
+	"meshd/internal/quote"
 )
 
 // printSolution prints an answer, and returns an error if it breaks a hard constraint.
@@ -55,7 +56,7 @@ func summary(r api.SolveResult) string {
 	if r.Violations > 0 {
 		text += fmt.Sprintf(", violations %d", r.Violations)
 	}
-	return plain(fmt.Sprintf("%s (%s, rounds %d, messages %d, %.2fs)", text, r.Algorithm, r.Rounds, r.Messages, r.Seconds))
+	return quote.Plain(fmt.Sprintf("%s (%s, rounds %d, messages %d, %.2fs)", text, r.Algorithm, r.Rounds, r.Messages, r.Seconds))
 }
 
 func trouble(r api.SolveResult) error {

@@ -12,6 +12,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 func newTaskCommand(g *globals) *cobra.Command {
@@ -75,7 +76,7 @@ func (g *globals) forEachTask(change func(*client.Client, context.Context, api.T
 			if api.CodeOf(err) == api.CodeUnavailable {
 				return err
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), "meshd:", plain(err.Error()))
+			fmt.Fprintln(cmd.ErrOrStderr(), "meshd:", quote.Plain(err.Error()))
 			refusal = exitError{code: api.CodeOf(err).ExitCode()}
 		}
 		if g.json && len(changed) > 0 {

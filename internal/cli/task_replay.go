@@ -10,6 +10,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 // replayColumnRunes lets two results stand side by side in 120 columns.
@@ -119,7 +120,7 @@ func resultColumn(task api.Task) (lines []string) {
 		text = preview(task.Result, task.Encoding)
 	}
 	for line := range strings.Lines(text) {
-		runes := []rune(plain(strings.TrimSuffix(line, "\n")))
+		runes := []rune(quote.Plain(strings.TrimSuffix(line, "\n")))
 		if len(runes) == 0 {
 			lines = append(lines, "")
 		}

@@ -13,6 +13,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 func newTaskShowCommand(g *globals) *cobra.Command {
@@ -48,7 +49,7 @@ func newTaskWhyCommand(g *globals) *cobra.Command {
 			case g.json:
 				return printJSON(cmd.OutOrStdout(), map[string]string{"id": string(task.ID), "state": string(task.State), "why": task.Why})
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), plain(task.Why))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), quote.Plain(task.Why))
 			return err
 		}),
 	}

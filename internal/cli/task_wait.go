@@ -10,6 +10,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/quote"
 )
 
 const taskWaitHelp = `Wait until all the tasks have ended, and print the results of those that are done, in the
@@ -76,10 +77,10 @@ func printResults(out io.Writer, tasks []api.Task) error {
 func judgeTasks(remarks io.Writer, tasks []api.Task) (verdict error) {
 	for _, task := range tasks {
 		if task.State != api.TaskDone {
-			fmt.Fprintf(remarks, "meshd: task %s is not done. %s\n", task.ID, plain(task.Why))
+			fmt.Fprintf(remarks, "meshd: task %s is not done. %s\n", task.ID, quote.Plain(task.Why))
 			verdict = exitError{code: api.CodeFailed.ExitCode()}
 		} else if task.Degraded {
-			fmt.Fprintf(remarks, "meshd: the result of task %s is degraded. %s\n", task.ID, plain(task.Why))
+			fmt.Fprintf(remarks, "meshd: the result of task %s is degraded. %s\n", task.ID, quote.Plain(task.Why))
 		}
 	}
 	return verdict

@@ -3,6 +3,7 @@ package membership
 import (
 	"context"
 	"reflect"
+	"sync"
 
 	"meshd/internal/datadir"
 	"meshd/internal/pause"
@@ -12,14 +13,11 @@ import (
 // followNews keeps what depends on the roster and on gossip up to date.
 func (s *Service) followNews() {
 	saving, stopSaving := context.WithCancel(s.ctx)
-	saved := make(chan struct{})
-	go func() {
-		defer close(saved)
-		s.keepSaved(saving)
-	}()
+	var saver sync.WaitGroup
+	saver.Go(func() { s.keepSaved(saving) })
 	gone := s.followUntilGone()
 	stopSaving()
-	<-saved // or it could write again what depart erases
+	saver.Wait() // or it could write again what depart erases
 	if gone {
 		self, _ := s.roster.Load().find(s.Self.ID)
 		s.depart(self)

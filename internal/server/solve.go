@@ -46,11 +46,11 @@ func (r *routes) streamSolve(ctx context.Context, w http.ResponseWriter, name st
 			stop()
 		}
 	})
-	if err != nil && ctx.Err() != nil {
-		r.solves.end(record, result, ctx.Err())
-	} else {
-		r.solves.end(record, result, err)
+	cause := err
+	if err != nil && ctx.Err() != nil { // err keeps only the text of why it was stopped
+		cause = ctx.Err()
 	}
+	r.solves.end(record, result, cause)
 	// If the last event cannot be sent, there is nobody to tell.
 	if err != nil {
 		_ = sendEvent(w, api.SolveEventError, problemFor(err))

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+
 	"meshd/api"
 	"meshd/clock"
 	"meshd/dmutex"

@@ -114,8 +114,9 @@ func (t *Table) name(batch Batch) (ids []api.TaskID, fresh []int) {
 	keyed, next := map[string]api.TaskID{}, t.marks.Serial
 	for i := range batch.Drafts {
 		key := batch.Drafts[i].Spec.Key
-		if ids[i] = keyed[key]; t.byKey[scopedKey{key: key}] != 0 {
-			ids[i] = t.task(t.byKey[scopedKey{key: key}]).ID
+		ids[i] = keyed[key]
+		if old := t.byKey[scopedKey{key: key}]; old != 0 {
+			ids[i] = t.task(old).ID
 		}
 		if ids[i] == "" {
 			next++
