@@ -137,7 +137,7 @@ bench-growth:
 RELEASED := dcb629a
 bench-released:
 	@rm -rf bin/released && mkdir -p bin/released && git archive $(RELEASED) | tar -xC bin/released
-	@cp $(filter-out %/crowd.go,$(wildcard bench/growth/*.go)) bin/released/bench/growth
+	@cp $(filter-out %/crowd.go %/stalls.go,$(wildcard bench/growth/*.go)) bin/released/bench/growth
 	@$(MAKE) -sC bin/released bench-growth
 
 # Takes NODES, SIZES, ROUNDS, REPEATS and ALGO.

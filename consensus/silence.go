@@ -8,7 +8,7 @@ import (
 	"meshd/internal/node/transport"
 )
 
-// Heartbeats wait behind disk writes, so Raft's timeout has to be long. A call on the lane waits for no
+// Raft's timeout is long, since a follower counts its own wait for the disk as silence. A call on the lane waits for no
 // disk. A leader that sends no heartbeat and does not answer that either is frozen or cut off, and
 // is replaced like one that is dead.
 const (

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	only   = flag.String("only", "", "some of held, waiters, leases, tasks, commands, restart, nodes, overload, swarm, crowd and steady")
+	only   = flag.String("only", "", "some of held, waiters, leases, tasks, commands, restart, nodes, overload, swarm, crowd, stalls and steady")
 	rounds = flag.Int("rounds", 1, "new meshes at each size, whose median is printed")
 )
 

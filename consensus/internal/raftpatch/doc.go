@@ -11,8 +11,9 @@
 //
 //	file          we                                         because Raft, or as long as it
 //
-//	transport.go  decline the heartbeat fast path            changes term and state there, off the main
+//	heartbeat.go  decline the heartbeat fast path            changes term and state there, off the main
 //	                                                         loop, so logs can diverge (raft#695)
+//	              answer a heartbeat during a slow write     takes the answer for contact and no more
 //	applied.go    work out what the FSM has applied          counts an entry once it is queued, and tells
 //	                                                         its snapshot's index only in Stats
 //	replicate.go  retry a replica that is away               would ignore it for up to 10 s on its return

@@ -31,8 +31,8 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, a
 	}
 }
 
-// firstEntries bounds a call in bytes, where Raft only counts entries: heartbeats wait
-// behind its write. Raft goes on from whatever the request is left holding.
+// firstEntries bounds a call in bytes, where Raft only counts entries: it must be written
+// within callTime. Raft goes on from whatever the request is left holding.
 func (t *transport) firstEntries(entries []*raft.Log) []*raft.Log {
 	if last := reaching(entries, 2*t.entryBytes); last >= 0 {
 		return entries[:last+1]

@@ -14,12 +14,13 @@ const callTime = 3 * time.Second
 type transport struct {
 	*raft.NetworkTransport
 
-	ctx          context.Context
-	id           raft.ServerID
-	entryBytes   int
-	longestRetry time.Duration
-	raft         atomic.Pointer[raft.Raft] // nil until NewRaft has returned
-	store        *store
+	ctx           context.Context
+	id            raft.ServerID
+	entryBytes    int
+	longestRetry  time.Duration
+	heartbeatWait time.Duration             // for the main loop
+	raft          atomic.Pointer[raft.Raft] // nil until NewRaft has returned
+	store         *store
 
 	calls  chan raft.RPC
 	broken <-chan struct{}
@@ -27,20 +28,18 @@ type transport struct {
 
 func newTransport(ctx context.Context, config Config) *transport {
 	id, broken := config.Settings.LocalID, make(chan struct{}, 1)
-	return &transport{
+	t := &transport{
 		ctx: ctx, id: id, entryBytes: config.EntryBytes, longestRetry: config.Settings.HeartbeatTimeout / 2,
-		calls: make(chan raft.RPC), broken: broken,
+		heartbeatWait: config.Settings.HeartbeatTimeout / 6, calls: make(chan raft.RPC), broken: broken,
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: streamLayer{Listener: config.Listener, ctx: ctx, id: id, dial: config.Dial, broken: broken},
 			Logger: config.Settings.Logger, MaxPool: 3, Timeout: callTime, MsgpackUseNewTimeFormat: true,
 			MaxRPCsInFlight: 1, // a pipeline would go round AppendEntries, which holds answers back
 		}),
 	}
+	t.NetworkTransport.SetHeartbeatHandler(t.hear)
+	return t
 }
-
-// SetHeartbeatHandler declines Raft's fast path, which changes term and state
-// off the main loop and can let logs diverge (raft#695).
-func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 // Consumer gives Raft the calls that pass has seen.
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
