@@ -13,9 +13,10 @@ import (
 // shortcut that is out of date only costs time.
 
 const (
-	// While calls wait and no reply comes, the client asks who leads this often, and later less.
-	firstLeaderCheck = 100 * time.Millisecond
-	lastLeaderCheck  = time.Second
+	leaderCheck = 100 * time.Millisecond
+	// While calls wait and no reply comes, the client asks who leads: often until a frozen leader would have been replaced, and later less.
+	quickestLeaderCheck = 50 * time.Millisecond
+	slowestLeaderCheck  = time.Second
 )
 
 // shortcutFrom returns the leader's address, or "" if that is the node itself or is not one that the client may use.
@@ -31,13 +32,14 @@ func (l *nodeList) shortcutFrom(addr string) string {
 // followLeader closes a pipeline once it no longer goes where a new one would. The calls on a
 // shortcut do not wait for that, since the old leader may be frozen; they go again by HTTP.
 func (c *Client) followLeader(ctx context.Context, target *node, pipe *callPipe, shortcut string) {
-	var quiet, due time.Duration
-	for replies := uint64(0); retry.Sleep(ctx, firstLeaderCheck, nil) == nil; {
+	var quiet time.Duration
+	for replies, gap := uint64(0), leaderCheck; retry.Sleep(ctx, gap, nil) == nil; {
 		before := replies
-		if replies = pipe.replies.Load(); replies != before || !pipe.isAwaited() {
-			quiet, due = 0, 0
-		} else if quiet += firstLeaderCheck; quiet >= due && pipe.isShortcut {
-			due = quiet + min(quiet/4, lastLeaderCheck)
+		if replies = pipe.replies.Load(); replies != before || !pipe.isAwaited() || !pipe.isShortcut {
+			quiet, gap = 0, leaderCheck
+		} else {
+			quiet += gap
+			gap = min(max(quiet/10, quickestLeaderCheck), slowestLeaderCheck)
 			c.askWhoLeads(ctx, target)
 		}
 		switch {

@@ -8,9 +8,8 @@ import (
 	"meshd/internal/node/transport"
 )
 
-// Raft's timeout is long, since a follower counts its own wait for the disk as silence. A call on the lane waits for no
-// disk. A leader that sends no heartbeat and does not answer that either is frozen or cut off, and
-// is replaced like one that is dead.
+// Raft takes up to three heartbeatTimeouts to give up on a leader. One that sends no heartbeat, and does not
+// answer a call on the lane either, where nothing waits for a disk, is frozen or cut off. It is replaced like one that is dead.
 const (
 	quietBeforeAsking = 300 * time.Millisecond
 	timeToAnswer      = 200 * time.Millisecond
