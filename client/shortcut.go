@@ -56,5 +56,5 @@ func (c *Client) followLeader(ctx context.Context, target *node, pipe *callPipe,
 func (c *Client) askWhoLeads(ctx context.Context, target *node) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTime)
 	defer cancel()
-	_ = c.ping(ctx, target, "/v1/whoami") // it is asked again
+	_ = c.ping(ctx, target) // it is asked again
 }

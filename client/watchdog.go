@@ -35,16 +35,17 @@ func (c *Client) alive(ctx context.Context, target *node, lately time.Duration) 
 	if last := target.pulse.last.Load(); last != nil && time.Since(*last) < lately {
 		return true
 	}
-	if err := c.ping(ctx, target, "/v1/members"); err != nil {
-		return !isUnreachable(err)
+	if isUnreachable(c.ping(ctx, target)) {
+		return false
 	}
 	target.pulse.last.Store(new(time.Now()))
 	return true
 }
 
-// ping is a read for the sake of its headers, which tell of the mesh and its leader.
-func (c *Client) ping(ctx context.Context, target *node, path string) error {
-	body, err := c.open(ctx, target, get(path))
+// ping is a read for the sake of its headers, which tell of the mesh and its leader. It costs the
+// same in a mesh of any size. The oldest release lacks the route, but its refusal has those headers too.
+func (c *Client) ping(ctx context.Context, target *node) error {
+	body, err := c.open(ctx, target, get("/v1/whoami"))
 	if err == nil {
 		_, _ = io.Copy(io.Discard, body) // so that the connection can be used again
 		_ = body.Close()

@@ -14,11 +14,11 @@ import (
 	"meshd/api"
 )
 
-// standIn is a node that lists no members, and leaves all else to serve.
+// standIn is a node that refuses a ping, as the oldest release does, and leaves all else to serve.
 func standIn(t *testing.T, notify func(string), serve http.HandlerFunc) *Client {
 	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set(api.HeaderMesh, "mesh"); r.URL.Path == "/v1/members" {
-			_, _ = w.Write([]byte("[]"))
+		if w.Header().Set(api.HeaderMesh, "mesh"); r.URL.Path == "/v1/whoami" {
+			http.Error(w, `{"code":"not_found"}`, http.StatusNotFound)
 		} else {
 			serve(w, r)
 		}
