@@ -64,23 +64,31 @@ func (r *Roster) changedAt(at int) uint64 {
 	return r.changed[at]
 }
 
-// noteChanges dates the entries of a leader's new roster against its last.
-func (r *Roster) noteChanges(last *Roster) {
-	if r.changed, r.Forebears = nil, nil; !r.isLarge() || last.wasSaved {
-		return
-	}
-	if r.Forebears = last.Forebears; last.Version.Term != r.Version.Term {
-		r.Forebears = append(slices.Clone(last.Forebears[max(0, len(last.Forebears)+1-forebearsKept):]), last.Version)
-	}
+// noteChanges dates the entries of a leader's next roster against its last, and reports whether it says anything new.
+func (r *Roster) noteChanges(last *Roster) (differs bool) {
+	differs = len(r.Members) != len(last.Members) || !reflect.DeepEqual(r.heading(), last.heading())
 	next, stop := iter.Pull2(last.entries())
 	defer stop()
-	r.changed = make([]uint64, len(r.Members))
+	changed := make([]uint64, len(r.Members))
 	for at, e := range r.entries() {
-		r.changed[at] = r.Version.Serial
-		if _, old, listed := next(); listed && old.peer == e.peer && reflect.DeepEqual(old.member, e.member) {
-			r.changed[at] = last.changedAt(at)
+		if _, old, listed := next(); listed && old.peer == e.peer && reflect.DeepEqual(&last.Members[at], &r.Members[at]) {
+			changed[at] = last.changedAt(at)
+		} else {
+			changed[at], differs = r.Version.Serial, true
 		}
 	}
+	if r.isLarge() && !last.wasSaved {
+		if r.changed, r.Forebears = changed, last.Forebears; last.Version.Term != r.Version.Term {
+			r.Forebears = append(slices.Clone(last.Forebears[max(0, len(last.Forebears)+1-forebearsKept):]), last.Version)
+		}
+	}
+	return differs
+}
+
+// heading is what a roster says apart from its entries and its history.
+func (r Roster) heading() Roster {
+	r.Version.Serial, r.Members, r.Addrs, r.Forebears, r.changed = 0, nil, nil, nil, nil
+	return r
 }
 
 // since returns what a node with some version needs in order to have this roster.

@@ -32,6 +32,28 @@ func altered(last *Roster, term uint64, random *rand.Rand) *Roster {
 	return next
 }
 
+func TestOnlyNewsIsPublishedAndOnlyWhatLastsIsSaved(t *testing.T) {
+	last := altered(new(Roster), 1, rand.New(rand.NewPCG(1, 2)))
+	for name, c := range map[string]struct {
+		edit             func(*Roster)
+		published, saved bool
+	}{
+		"nothing":    {func(*Roster) {}, false, false},
+		"a death":    {func(r *Roster) { r.Down = r.present() }, true, false},
+		"a term":     {func(r *Roster) { r.Version.Term++ }, true, true},
+		"a voter":    {func(r *Roster) { r.Voters = r.present() }, true, true},
+		"a label":    {func(r *Roster) { r.Members[0].Labels = []string{"gpu"} }, true, true},
+		"an address": {func(r *Roster) { r.Addrs[0].Addr = "elsewhere:0" }, true, true},
+	} {
+		next := *last
+		next.Version.Serial, next.Members, next.Addrs = last.Version.Serial+1, slices.Clone(last.Members), slices.Clone(last.Addrs)
+		c.edit(&next)
+		if published, saved := next.noteChanges(last), !reflect.DeepEqual(next.lasting(), last.lasting()); published != c.published || saved != c.saved {
+			t.Errorf("%s: published %v, saved %v", name, published, saved)
+		}
+	}
+}
+
 func TestChangesPassedFromNodeToNodeGiveTheLeadersRoster(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	published := map[version]*Roster{}

@@ -254,7 +254,9 @@ func (s *Service) hearHail(packet []byte) {
 		if h.Has.Term >= roster.Version.Term && s.callsToMiss.Swap(missesAllowed) <= 0 {
 			s.news.raise()
 		}
-		s.followCaller(h)
+		if h.Has.Term > roster.Version.Term {
+			s.followCaller(h)
+		}
 		s.hail(h.From.ID, hailAnswer)
 	case h.Form == hailQuestion && leads:
 		s.hail(h.From.ID, hailCall)

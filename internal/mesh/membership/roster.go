@@ -73,6 +73,12 @@ func (r *Roster) save(dir *datadir.Dir) error {
 	return datadir.WriteAs(dir, datadir.RosterFile, format, r)
 }
 
+// lasting leaves out what is not saved, and the serial, which rises with that too.
+func (r Roster) lasting() *Roster {
+	r.Version.Serial, r.Leader, r.Down, r.Forebears, r.changed = 0, "", nil, nil, nil
+	return &r
+}
+
 func loadRoster(dir *datadir.Dir) (*Roster, error) {
 	roster, err := datadir.ReadUpTo[Roster](dir, datadir.RosterFile, int(meshversion.Newest))
 	roster.wasSaved = true

@@ -2,7 +2,6 @@ package membership
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -99,18 +98,16 @@ func (s *Service) publish(term uint64) *Roster {
 		return last
 	}
 	next := Roster{
-		Version: version{Term: term, Serial: last.Version.Serial}, Leader: s.Self.ID,
-		MeshVersion: s.Machine.Version(), Secrets: s.Machine.SecretHistory(), Forebears: last.Forebears, changed: last.changed,
+		Version: version{Term: term, Serial: last.Version.Serial + 1}, Leader: s.Self.ID,
+		MeshVersion: s.Machine.Version(), Secrets: s.Machine.SecretHistory(),
 	}
 	next.Members, _ = s.Machine.Members()
 	next.Voters, next.Standbys = s.Log.Replicas()
 	s.divide(&next, last)
 	roster := next.withAddrs(s.Transport)
-	if reflect.DeepEqual(roster, last) {
+	if !roster.noteChanges(last) {
 		return last
 	}
-	roster.Version.Serial++
-	roster.noteChanges(last)
 	s.install(roster, roster.since(last.Version))
 	return roster
 }
@@ -136,8 +133,13 @@ func (s *Service) offerRosters(ctx context.Context) {
 		news := s.news.next()
 		roster := s.roster.Load()
 		encoded := sync.OnceValue(func() []byte { return codec.MustMarshal(roster) })
-		for _, member := range roster.Members {
-			if roster.isLarge() || !s.gossip.Alive(member.ID) {
+		members := roster.Members
+		if roster.isLarge() {
+			members = nil
+			clear(offered)
+		}
+		for _, member := range members {
+			if !s.gossip.Alive(member.ID) {
 				delete(offered, member.ID)
 			} else if member.ID != s.Self.ID && roster.Version.after(offered[member.ID]) {
 				offered[member.ID] = roster.Version

@@ -65,9 +65,9 @@ func (s *Service) keepSaved(ctx context.Context) {
 	for {
 		news, ended := s.news.next(), ctx.Err() != nil
 		roster := s.roster.Load().withAddrs(s.Transport)
-		if !reflect.DeepEqual(roster, saved) {
+		if lasting := roster.lasting(); !reflect.DeepEqual(lasting, saved) {
 			s.save(roster)
-			saved = roster
+			saved = lasting
 		}
 		if ended {
 			return
