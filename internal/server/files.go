@@ -83,18 +83,27 @@ var _ = operation.AddHTTP(&operations,
 		if err != nil {
 			return nil, err
 		}
-		return &huma.StreamResponse{Body: func(reply huma.Context) {
-			defer func() { _ = content.Close() }()
-			_, w := humago.Unwrap(reply)
-			w.Header().Set("Content-Type", operation.BytesType)
-			w.Header().Set("Content-Disposition", "attachment")
-			w.Header().Set("Content-Length", strconv.FormatInt(file.Size, 10))
-			w.WriteHeader(http.StatusOK)
-			_, _ = io.Copy(download{ctx, w}, content) // its length tells the reader
-			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
-		}}, nil
+		return streamed(content, map[string]string{
+			"Content-Disposition": "attachment",
+			"Content-Length":      strconv.FormatInt(file.Size, 10), // which tells the reader of a copy that is cut short
+		}), nil
 	},
 )
+
+// streamed is a reply that sends content as a download, and closes it.
+func streamed(content io.ReadCloser, headers map[string]string) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(reply huma.Context) {
+		defer func() { _ = content.Close() }()
+		_, w := humago.Unwrap(reply)
+		w.Header().Set("Content-Type", operation.BytesType)
+		for name, value := range headers {
+			w.Header().Set(name, value)
+		}
+		w.WriteHeader(http.StatusOK)
+		_, _ = io.Copy(download{reply.Context(), w}, content)
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+	}}
+}
 
 // download gives up on a reader that has stalled, or whose token has ended.
 type download struct {

@@ -5,10 +5,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"meshd/api"
 	"meshd/internal/state/operation"
@@ -32,13 +30,7 @@ var _ = operation.AddHTTP(&operations,
 		if err != nil {
 			return nil, err
 		}
-		return &huma.StreamResponse{Body: func(reply huma.Context) {
-			defer func() { _ = backup.Close() }()
-			reply.SetHeader("Content-Type", operation.BytesType)
-			_, w := humago.Unwrap(reply)
-			_, _ = io.Copy(download{reply.Context(), w}, backup) // a copy that is cut short fails its checksum
-			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
-		}}, nil
+		return streamed(backup, nil), nil // a copy that is cut short fails its checksum
 	},
 )
 

@@ -164,20 +164,10 @@ func (s *Service) keepOwnRecord() {
 func (s *Service) AwaitReady(ctx context.Context) {
 	voters, _ := s.Log.Replicas()
 	alone := len(voters) == 1 && voters[0] == s.Self.ID
-	ctx, cancel := context.WithTimeout(ctx, callTime)
-	defer cancel()
-	for {
-		news := s.news.next()
+	s.awaitNews(ctx, callTime, func() bool {
 		roster := s.roster.Load()
 		_, listed := roster.find(s.Self.ID)
 		rising := alone && s.sharedVersion(roster.Members) > roster.MeshVersion.OrOldest()
-		if listed && !rising && (roster.Leader == "" && !alone || s.alive(roster.Leader)) {
-			return
-		}
-		select {
-		case <-news:
-		case <-ctx.Done():
-			return
-		}
-	}
+		return listed && !rising && (roster.Leader == "" && !alone || s.alive(roster.Leader))
+	})
 }

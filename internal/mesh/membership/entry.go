@@ -36,13 +36,13 @@ type greeting struct {
 }
 
 // greetAll asks all addresses at once. The channel gives one greeting for each.
-func (e Entry) greetAll(ctx context.Context, addrs []string) <-chan greeting {
+func greetAll(ctx context.Context, t *transport.Transport, addrs []string) <-chan greeting {
 	greetings := make(chan greeting, len(addrs))
 	for _, addr := range addrs {
 		go func() {
 			ctx, cancel := context.WithTimeout(ctx, greetingTime)
 			defer cancel()
-			peer, err := e.Transport.Greet(ctx, addr)
+			peer, err := t.Greet(ctx, addr)
 			greetings <- greeting{addr, peer, err}
 		}()
 	}
@@ -61,7 +61,7 @@ func (g greeting) refusal() error {
 // the roster that it last had. Seeds that do not answer are no obstacle.
 func (e Entry) Resume(ctx context.Context, dir *datadir.Dir, mesh transport.MeshID) (*Roster, error) {
 	var refusal error
-	greetings := e.greetAll(ctx, e.Seeds)
+	greetings := greetAll(ctx, e.Transport, e.Seeds)
 	for range e.Seeds {
 		g := <-greetings
 		switch {
@@ -90,7 +90,7 @@ func (e Entry) Find(ctx context.Context) (transport.MeshID, *Roster, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	greetings := e.greetAll(ctx, remembered.Addrs)
+	greetings := greetAll(ctx, e.Transport, remembered.Addrs)
 	for range remembered.Addrs {
 		g := <-greetings
 		if rotated, is := errors.AsType[auth.RotatedError](g.err); is && transport.MeshID(rotated.Mesh) == remembered.Mesh {
@@ -152,7 +152,7 @@ func (e Entry) join(ctx context.Context) (transport.MeshID, *Roster, error) {
 // disagree about the mesh, since choosing one would be a guess.
 func (e Entry) pickSeed(ctx context.Context) (greeting, error) {
 	var members, failed []greeting
-	greetings := e.greetAll(ctx, e.Seeds)
+	greetings := greetAll(ctx, e.Transport, e.Seeds)
 	for range e.Seeds {
 		switch g := <-greetings; {
 		case g.refusal() != nil:

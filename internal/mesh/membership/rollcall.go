@@ -1,7 +1,7 @@
 package membership
 
 import (
-	"context"
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -111,7 +111,7 @@ func (r *roll) down(members []transport.NodeID) []transport.NodeID {
 
 // divide fills in who gossips and who is down, if the leader's next roster is that of a large mesh.
 func (s *Service) divide(next, last *Roster) {
-	present, most := next.present(), s.mostGossipers()
+	present, most := next.present(), cmp.Or(s.MostGossipers, mostGossipers)
 	if next.MeshVersion < rollCallVersion || len(present) <= most {
 		return
 	}
@@ -127,13 +127,6 @@ func (s *Service) divide(next, last *Roster) {
 			next.Gossipers = append(next.Gossipers, id)
 		}
 	}
-}
-
-func (s *Service) mostGossipers() int {
-	if s.MostGossipers > 0 {
-		return s.MostGossipers
-	}
-	return mostGossipers
 }
 
 // followRoll calls the roll while this node leads a large mesh, and otherwise sees that it is called.
@@ -186,7 +179,7 @@ func (s *Service) isCalled() bool { return s.callsToMiss.Load() > 0 }
 // newest roster, and whose handshake says if this node has been removed or left behind.
 func (s *Service) search(roster *Roster, patience time.Duration) {
 	s.hail(roster.Leader, hailQuestion)
-	if s.awaitCall(roster, patience+roster.rollTime()) {
+	if s.awaitNews(s.ctx, patience+roster.rollTime(), func() bool { return s.isCalled() || s.roster.Load().Leader != roster.Leader }) {
 		return
 	}
 	addrs := slices.Clone(s.Seeds)
@@ -195,31 +188,12 @@ func (s *Service) search(roster *Roster, patience time.Duration) {
 			addrs = append(addrs, peer.Addr)
 		}
 	}
-	var greeting sync.WaitGroup
-	for _, addr := range addrs {
-		greeting.Go(func() {
-			ctx, cancel := context.WithTimeout(s.ctx, callTime)
-			defer cancel()
-			if peer, err := s.Transport.Greet(ctx, addr); err == nil {
-				s.hail(peer.ID, hailQuestion)
-			}
-		})
-	}
-	greeting.Wait()
-}
-
-// awaitCall is also content with word of another leader.
-func (s *Service) awaitCall(roster *Roster, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
-	defer cancel()
-	for news := s.news.next(); !s.isCalled() && s.roster.Load().Leader == roster.Leader; news = s.news.next() {
-		select {
-		case <-news:
-		case <-ctx.Done():
-			return false
+	greetings := greetAll(s.ctx, s.Transport, addrs)
+	for range addrs {
+		if g := <-greetings; g.err == nil {
+			s.hail(g.peer.ID, hailQuestion)
 		}
 	}
-	return true
 }
 
 func (s *Service) hail(id transport.NodeID, form hailForm) {

@@ -112,6 +112,7 @@ func (r *Roster) present() []transport.NodeID {
 	return ids
 }
 
+// size makes no list, since every node asks for it at each roll call and each piece of news.
 func (r *Roster) size() (present int) {
 	for at := range r.Members {
 		if r.Members[at].Standing != state.Gone {

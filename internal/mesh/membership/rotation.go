@@ -82,16 +82,8 @@ func (s *Service) Rotate(ctx context.Context, next auth.Secret) (api.Rotation, e
 
 // awaitKeys waits for members that have only just seen the mesh version rise.
 func (s *Service) awaitKeys(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, limits.HandOverTime)
-	defer cancel()
 	lacksKey := func(m state.Member) bool { return m.Standing == state.Active && m.Key == "" && s.alive(m.ID) }
-	for news := s.news.next(); slices.ContainsFunc(s.roster.Load().Members, lacksKey); news = s.news.next() {
-		select {
-		case <-news:
-		case <-ctx.Done():
-			return
-		}
-	}
+	s.awaitNews(ctx, limits.HandOverTime, func() bool { return !slices.ContainsFunc(s.roster.Load().Members, lacksKey) })
 }
 
 // replaceSecret hands next to the members, and commits it if enough of them have it.

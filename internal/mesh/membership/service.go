@@ -240,6 +240,20 @@ func (s *Service) suggest(leader transport.NodeID, term uint64, roster *Roster) 
 	s.Log.Suggest(consensus.Hint{Leader: leader, Term: term, Replicas: slices.Concat(roster.Voters, roster.Standbys)})
 }
 
+// awaitNews reports whether something that follows from the roster or from liveness came true in time.
+func (s *Service) awaitNews(ctx context.Context, patience time.Duration, isTrue func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for news := s.news.next(); !isTrue(); news = s.news.next() {
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
 // signal wakes everyone who waits for its next raising.
 type signal struct {
 	mu     sync.Mutex

@@ -159,14 +159,8 @@ func (s *Service) Require(ctx context.Context, needed meshversion.Version) error
 }
 
 func (s *Service) awaitVersion(ctx context.Context, needed meshversion.Version) error {
-	ctx, cancel := context.WithTimeout(ctx, callTime)
-	defer cancel()
-	for news := s.news.next(); s.roster.Load().MeshVersion < needed; news = s.news.next() {
-		select {
-		case <-news:
-		case <-ctx.Done():
-			return api.Errorf(api.CodeUnavailable, "this needs mesh version %d, which every member can run and no leader has logged yet; see `meshd members`", needed)
-		}
+	if s.awaitNews(ctx, callTime, func() bool { return s.roster.Load().MeshVersion >= needed }) {
+		return nil
 	}
-	return nil
+	return api.Errorf(api.CodeUnavailable, "this needs mesh version %d, which every member can run and no leader has logged yet; see `meshd members`", needed)
 }
