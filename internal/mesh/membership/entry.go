@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,36 +112,29 @@ func (e Entry) join(ctx context.Context) (transport.MeshID, *Roster, error) {
 	// A seed that is late may be greeting a crowd, which has to spread out or none of it gets through.
 	crowded := retry.Backoff{First: 2 * time.Second, Longest: 8 * time.Second}
 	var unavailableSince time.Time
-	for warned := false; ; {
-		began := time.Now()
+	for tries := 1; ; tries++ {
+		began, pause := time.Now(), &backoff
 		seed, err := e.pickSeed(ctx)
 		if err != nil {
 			return "", nil, err
 		}
-		answered := false
+		var roster *Roster
 		if seed.err == nil {
-			roster, waited, err := e.applyInTurn(ctx, seed.peer)
-			if err == nil {
+			if roster, err = e.applyInTurn(ctx, seed.peer, &unavailableSince); err == nil {
 				e.Transport.Lane(transport.KindJoin).HangUp(seed.peer.ID) // or a seed would keep a connection for every member
 				return seed.peer.Mesh, roster, nil
 			}
-			if _, answered = errors.AsType[*api.Error](err); waited {
-				unavailableSince = time.Now()
-			} else if answered && unavailableSince.IsZero() {
-				unavailableSince = began
-			}
-			if answered && (!errors.Is(err, api.CodeUnavailable) || time.Since(unavailableSince) >= limits.Patience) {
+		}
+		switch {
+		case errors.As(err, new(*api.Error)):
+			if unavailableSince = cmp.Or(unavailableSince, began); !errors.Is(err, api.CodeUnavailable) || time.Since(unavailableSince) >= limits.Patience {
 				return "", nil, fmt.Errorf("cannot join %s: %w", seed.addr, err)
 			}
-			seed.err = err
-		}
-		if !warned {
-			e.Logger.Warn("no seed answers yet; still trying", "seed", seed.addr, "error", seed.err)
-			warned = true
-		}
-		pause := &backoff
-		if !answered && time.Since(began) >= greetingTime {
+		case time.Since(began) >= greetingTime:
 			pause = &crowded
+		}
+		if tries == 1 {
+			e.Logger.Warn("no seed answers yet; still trying", "seed", seed.addr, "error", cmp.Or(seed.err, err))
 		}
 		if err := pause.Wait(ctx, nil); err != nil {
 			return "", nil, err
@@ -174,20 +168,18 @@ func (e Entry) pickSeed(ctx context.Context) (greeting, error) {
 	return greeting{}, api.Errorf(api.CodeInvalid, "--join names only this node itself; leave it out to found a mesh")
 }
 
-// applyInTurn also reports whether it had to wait.
-func (e Entry) applyInTurn(ctx context.Context, seed transport.Peer) (_ *Roster, waited bool, _ error) {
-	for backoff := (retry.Backoff{First: 50 * time.Millisecond, Longest: 3 * time.Second}); ; waited = true {
-		roster, err := e.apply(ctx, seed)
-		if !errors.Is(err, api.CodeBusy) {
-			return roster, waited, err
-		}
-		if !waited {
-			e.Logger.Info("waiting for a turn to join", "reason", err)
-		}
-		if err := backoff.Wait(ctx, nil); err != nil {
-			return nil, true, err
+// applyInTurn sets waitedUntil only if it has to wait.
+func (e Entry) applyInTurn(ctx context.Context, seed transport.Peer, waitedUntil *time.Time) (*Roster, error) {
+	roster, err := e.apply(ctx, seed)
+	if errors.Is(err, api.CodeBusy) {
+		e.Logger.Info("waiting for a turn to join", "reason", err)
+	}
+	for backoff := (retry.Backoff{First: 50 * time.Millisecond, Longest: 3 * time.Second}); errors.Is(err, api.CodeBusy); *waitedUntil = time.Now() {
+		if err = backoff.Wait(ctx, nil); err == nil {
+			roster, err = e.apply(ctx, seed)
 		}
 	}
+	return roster, err
 }
 
 func (e Entry) apply(ctx context.Context, seed transport.Peer) (*Roster, error) {

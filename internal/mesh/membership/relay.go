@@ -3,6 +3,7 @@ package membership
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -25,23 +26,54 @@ type relay struct {
 	roster  *Roster
 	present []transport.NodeID
 	// deposed led before, and may be frozen. Those below it must not wait for that to be found out.
-	deposed transport.NodeID
-	// Each maps the nodes that a pass has called to the version that they said they have.
-	held, heldBefore *sync.Map
-	encoded          *sync.Map // a version to what brings a node up from there, which most children share
+	deposed    transport.NodeID
+	sent       *deliveries
+	heldBefore map[transport.NodeID]version // from the last pass
+}
+
+// deliveries is what one pass has sent, and to whom.
+type deliveries struct {
+	mu      sync.Mutex
+	held    map[transport.NodeID]version // by each node that was called, as it said
+	encoded map[version][]byte           // what brings a node up from there, which most children share
+}
+
+func newDeliveries() *deliveries {
+	return &deliveries{held: map[transport.NodeID]version{}, encoded: map[version][]byte{}}
+}
+
+func (d *deliveries) note(id transport.NodeID, has version) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.held[id] = has
+}
+
+func (d *deliveries) versions() map[transport.NodeID]version {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return maps.Clone(d.held)
+}
+
+func (d *deliveries) encode(roster *Roster, since version) []byte {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.encoded[since] == nil {
+		d.encoded[since] = codec.MustMarshal(roster.since(since))
+	}
+	return d.encoded[since]
 }
 
 // relayRosters is every node's part in a large mesh. What it fails to pass on, the roll call repairs.
 func (s *Service) relayRosters() {
 	var last *Roster
 	var deposed transport.NodeID
-	for held := new(sync.Map); ; {
+	for sent := newDeliveries(); ; {
 		news := s.news.next()
 		if roster := s.roster.Load(); roster != last && roster.isLarge() && roster.Leader != "" {
 			if last != nil && last.Leader != roster.Leader {
 				deposed = last.Leader
 			}
-			r := relay{Service: s, roster: roster, present: roster.present(), deposed: deposed, held: new(sync.Map), heldBefore: held, encoded: new(sync.Map)}
+			r := relay{Service: s, roster: roster, present: roster.present(), deposed: deposed, sent: newDeliveries(), heldBefore: sent.versions()}
 			if roster.Leader == s.Self.ID {
 				r.tellDeparted(last)
 				r.passBelow(-1)
@@ -51,7 +83,7 @@ func (s *Service) relayRosters() {
 				r.passBelow(at)
 			}
 			r.hangUpOnOthers()
-			last, held = roster, r.held
+			last, sent = roster, r.sent
 		}
 		select {
 		case <-news:
@@ -84,9 +116,10 @@ func (r relay) passBelow(parent int) {
 
 // hangUpOnOthers keeps a node from collecting links to those that it has stood in for, or that have moved in the tree.
 func (r relay) hangUpOnOthers() {
-	for id := range r.heldBefore.Range {
-		if _, called := r.held.Load(id); !called {
-			r.sideLane.HangUp(id.(transport.NodeID))
+	held := r.sent.versions()
+	for id := range r.heldBefore {
+		if _, called := held[id]; !called {
+			r.sideLane.HangUp(id)
 		}
 	}
 }
@@ -107,14 +140,13 @@ func (r relay) tellDeparted(last *Roster) {
 func (r relay) bringUp(id transport.NodeID) error {
 	ctx, cancel := context.WithTimeout(r.ctx, callTime)
 	defer cancel()
-	has := r.roster.Version
-	if known, found := r.heldBefore.Load(id); found {
-		has = known.(version)
+	has, known := r.heldBefore[id]
+	if !known {
+		has = r.roster.Version
 	}
-	defer func() { r.held.Store(id, has) }()
+	defer func() { r.sent.note(id, has) }()
 	for range 2 {
-		encode, _ := r.encoded.LoadOrStore(has, sync.OnceValue(func() []byte { return codec.MustMarshal(r.roster.since(has)) }))
-		reply, err := r.sideLane.Call(ctx, id, string(offerChanges), encode.(func() []byte)())
+		reply, err := r.sideLane.Call(ctx, id, string(offerChanges), r.sent.encode(r.roster, has))
 		if err == nil {
 			err = codec.Unmarshal(reply, &has)
 		}
