@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"meshd/internal/base/codec"
+	"meshd/internal/base/meshversion"
 	"meshd/internal/base/pool"
 )
 
@@ -60,7 +61,12 @@ func (l *calleeLink) answer(ctx context.Context, call envelope) {
 	if err != nil {
 		reply.form, reply.body = formError, codec.MustMarshal(codec.Failure(err))
 	}
-	_ = l.enqueue(ctx, nil, reply)
+	if l.conn.t.currentVersion() > meshversion.Oldest {
+		l.heard.Store(false) // the reply is sign of life enough for all that has come so far
+	}
+	if l.enqueue(ctx, nil, reply) != nil {
+		l.heard.Store(true)
+	}
 }
 
 func (l *calleeLink) finish(number uint64) {
