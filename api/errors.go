@@ -59,6 +59,8 @@ type Error struct {
 	Behind []string `json:"behind,omitempty" msgpack:"h,omitempty" doc:"The owners that would be stuck behind the cycle"`
 	// Slow says of an unavailable mesh that it has a leader, which is behind with its work.
 	Slow bool `json:"slow,omitempty" msgpack:"-" doc:"The mesh has a leader, which is behind with its work; ask again with the same key"`
+	// PartiesMissing says of a busy agreement that its time ran out before all had come.
+	PartiesMissing bool `json:"parties_missing,omitempty" msgpack:"-" doc:"An agreement's time ran out before all its parties had come"`
 }
 
 // Errorf returns an Error with a formatted message.

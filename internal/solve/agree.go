@@ -200,5 +200,7 @@ func (a *attendance) failure(b breakdown) error {
 	case b.About != nil:
 		b.Reason += " a variable that this party does not use"
 	}
-	return api.Errorf(b.Code, "agreement %q: %s", a.guest.Agreement, b.Reason)
+	problem := api.Errorf(b.Code, "agreement %q: %s", a.guest.Agreement, b.Reason)
+	problem.PartiesMissing = b.Code == api.CodeBusy // a host says so for no other reason
+	return problem
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -160,7 +161,11 @@ func (m *mesh) away(nth int) int {
 
 func TestThoseWhoWaitAreToldWhoIsMissing(t *testing.T) {
 	m := newMesh(t, 3)
-	(<-m.join(t.Context(), 0, "bob", 3, user, time.Millisecond)).failsWith(t, api.CodeBusy, `only 1 of 3 parties are here (bob); missing is whoever owns "meeting"`)
+	alone := <-m.join(t.Context(), 0, "bob", 3, user, time.Millisecond)
+	alone.failsWith(t, api.CodeBusy, `only 1 of 3 parties are here (bob); missing is whoever owns "meeting"`)
+	if problem, is := errors.AsType[*api.Error](alone.err); !is || !problem.PartiesMissing {
+		t.Errorf("%#v does not say that parties are missing", alone.err)
+	}
 
 	ctx, leave := context.WithCancel(t.Context())
 	first := m.join(ctx, m.away(0), "ann", 3, owner, time.Minute)

@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"errors"
-	"time"
 
 	"meshd/api"
 	"meshd/internal/base/limits"
@@ -17,11 +16,11 @@ type agreeInput struct {
 }
 
 func (c *call) agree(ctx context.Context, in agreeInput) (r result, err error) {
-	timeout, began := limits.MCPWait-limits.SolveGrace, time.Now()
+	const timeout = limits.MCPWait - limits.SolveGrace
 	answer, err := c.mesh.Agree(ctx, api.AgreeRequest{
 		Name: in.Name, Parties: in.Parties, Party: c.title(), Text: in.Text, TimeoutMillis: timeout.Milliseconds(),
 	})
-	if errors.Is(err, api.CodeBusy) && time.Since(began) > timeout/2 { // a node at its limit is busy too, but says so at once
+	if problem, is := errors.AsType[*api.Error](err); is && problem.PartiesMissing {
 		return result{Status: statusPending, Detail: err.Error(), Next: "Call agree again. All parties must be in it at once."}, nil
 	}
 	if err == nil {
