@@ -3,6 +3,7 @@ package consensus
 import (
 	"slices"
 
+	"meshd/internal/base/limits"
 	"meshd/internal/node/transport"
 )
 
@@ -40,17 +41,6 @@ type move struct {
 	from, to duty
 }
 
-// votersFor keeps one voter below three members, since with two either could stop the other.
-func votersFor(eligible int) int {
-	switch {
-	case eligible >= 5:
-		return 5
-	case eligible >= 3:
-		return 3
-	}
-	return 1
-}
-
 func (s seat) eligible() bool { return s.member && s.MayVote }
 
 func (s seat) moveTo(to duty) (move, bool) { return move{s.ID, s.duty, to}, true }
@@ -73,7 +63,7 @@ func nextVoterMove(seats []seat) (move, bool) {
 	ready := where(seats, func(s seat) bool { return s.duty == standby && s.eligible() && s.Alive && s.caughtUp })
 
 	// Growth starts only when it can reach the next odd size.
-	wanted := votersFor(len(where(seats, seat.eligible)))
+	wanted := limits.VotersFor(len(where(seats, seat.eligible)))
 	target := min(wanted, len(staying)+len(ready))
 	if target == 0 {
 		return move{}, false
@@ -113,7 +103,7 @@ func nextStandbyMove(seats []seat) (move, bool) {
 		return gone[0].moveTo(spare)
 	}
 	voters := len(where(seats, func(s seat) bool { return s.duty == voter && s.eligible() }))
-	wanted := standbysWanted + max(0, votersFor(len(where(seats, seat.eligible)))-voters)
+	wanted := standbysWanted + max(0, limits.VotersFor(len(where(seats, seat.eligible)))-voters)
 
 	slices.Reverse(standbys)
 	if len(standbys) > wanted {

@@ -80,3 +80,14 @@ const (
 	FrameBytes   = 256 << 20 // one message between nodes
 	NestingDepth = 32        // containers inside one another in a message
 )
+
+// VotersFor keeps one voter below three members, since with two either could stop the other.
+func VotersFor(eligible int) int {
+	switch {
+	case eligible >= 5:
+		return 5
+	case eligible >= 3:
+		return 3
+	}
+	return 1
+}

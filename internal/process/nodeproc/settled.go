@@ -7,6 +7,7 @@ import (
 
 	"meshd/api"
 	"meshd/client"
+	"meshd/internal/base/limits"
 	"meshd/internal/base/retry"
 )
 
@@ -35,7 +36,7 @@ func AwaitSettledAs(ctx context.Context, config client.Config, addrs []string, m
 	var missing error
 	for {
 		began := time.Now()
-		err := checkSettled(ctx, clients, votersFor(mayVote))
+		err := checkSettled(ctx, clients, limits.VotersFor(mayVote))
 		if err == nil {
 			return nil
 		}
@@ -46,16 +47,6 @@ func AwaitSettledAs(ctx context.Context, config client.Config, addrs []string, m
 			return api.Errorf(api.CodeUnavailable, "the mesh is not ready: %v", missing)
 		}
 	}
-}
-
-func votersFor(mayVote int) int {
-	switch {
-	case mayVote >= 5:
-		return 5
-	case mayVote >= 3:
-		return 3
-	}
-	return 1
 }
 
 func checkSettled(ctx context.Context, clients []*client.Client, voters int) error {
