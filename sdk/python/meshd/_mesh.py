@@ -114,7 +114,8 @@ class Mesh:
     async def _is_alive(self, address: str) -> bool:
         if now() - self._wire(address).heard > _NODE_TIME / 2:
             with contextlib.suppress(MeshError, TimeoutError):
-                await asyncio.wait_for(self.ask(address, Request("GET", "/v1/members")), _NODE_TIME / 2)
+                # Any answer will do, and this one does not grow with the mesh.
+                await asyncio.wait_for(self.ask(address, Request("GET", "/v1/whoami")), _NODE_TIME / 2)
         return now() - self._wire(address).heard < _NODE_TIME
 
     async def _ask_watchfully(self, address: str, request: Request, allowed: float) -> httpx.Response:

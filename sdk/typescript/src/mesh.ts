@@ -94,7 +94,8 @@ export class Mesh {
   }
 
   private async isAlive(address: string, signal: AbortSignal): Promise<boolean> {
-    if (now() - this.wire(address).heard > NODE_TIME / 2) await settles(this.ask(address, greeting(), signal), NODE_TIME / 2);
+    const ping = { ...greeting(), url: "/v1/whoami" }; // any answer will do, and this one does not grow with the mesh
+    if (now() - this.wire(address).heard > NODE_TIME / 2) await settles(this.ask(address, ping, signal), NODE_TIME / 2);
     return now() - this.wire(address).heard < NODE_TIME;
   }
 
