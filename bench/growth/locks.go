@@ -145,9 +145,11 @@ func steady(ctx context.Context) error {
 			return err
 		}
 		resident, err := rig.ResidentMB(leader.PID())
+		own, failure := rig.ProcNumber(leader.PID(), "status", "RssAnon:")
 		into.note("Ten minutes of 64 clients (cycles/s)", load.PerSecond)
 		into.note("The same: elections", float64(mesh.Leader().Status().Term-term))
 		into.note("The same: the leader's memory at the end (MB)", resident)
-		return err
+		into.note("The same, without mapped files (MB)", own/1024)
+		return errors.Join(err, failure)
 	})
 }

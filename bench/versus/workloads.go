@@ -44,6 +44,7 @@ var measures = []measure{
 	{"silence", "Leader frozen, until the next grant (ms)", 0.5, false},
 	{"failover", "Leader killed, until the next grant (ms)", 0.5, false},
 	{"memory", "Idle follower's resident memory (MB)", 1, false},
+	{"memory-own", "The same, without mapped files (MB)", 1, false},
 	{"lock", "meshd lock against etcdctl lock (ms)", 0.7, false},
 	{"hook", "meshd hook claude against the same (ms)", 1, false},
 	{"far-leader", "20 ms apart: one client on the leader (ms)", 1, false},
@@ -106,7 +107,9 @@ type workload struct {
 func (r *round) memory(context.Context) (err error) {
 	time.Sleep(idleTime)
 	r.figures["memory"], err = rig.ResidentMB(r.pid(r.follower))
-	return err
+	own, failure := rig.ProcNumber(r.pid(r.follower), "status", "RssAnon:")
+	r.figures["memory-own"] = own / 1024
+	return errors.Join(err, failure)
 }
 
 func (r *round) latency(ctx context.Context, key string, cycle stepMaker, member int) error {
