@@ -32,7 +32,7 @@ func run() int {
 	workloads := flag.String("workloads", "", "comma-separated workloads; by default all")
 	faults := flag.String("faults", "", "comma-separated faults; by default all")
 	upgradeFrom := flag.String("upgrade-from", "", "an older meshd, whose nodes each schedule replaces in place of other faults")
-	parallel := flag.Int("parallel", min(2*runtime.NumCPU(), 16), "schedules at once")
+	parallel := flag.Int("parallel", min(runtime.NumCPU(), 16), "schedules at once")
 	evidence := flag.String("evidence", "chaos-runs", "the folder for failed runs")
 	isLane := flag.Bool("lane", false, "run the schedules that another runner sends")
 	cutsPower := flag.Bool("lane-cuts-power", false, "those schedules cut power")
