@@ -17,12 +17,17 @@ import (
 func startWith(t failer, file string, flows map[string]string, agents map[string]agent) *mesh {
 	t.Helper()
 	m := start(t, `steps: {none: {when: 'false'}}`, "", agents)
-	plan, definition, err := flow.Admit(api.FlowRequest{File: file, Flows: flows})
+	m.submit(api.FlowRequest{File: file, Flows: flows})
+	return m
+}
+
+func (m *mesh) submit(request api.FlowRequest) {
+	m.t.Helper()
+	plan, definition, err := flow.Admit(request)
 	m.check(err)
 	m.flow, err = m.StartFlow(tasks.NewFlow{Spec: tasks.Spec{Payload: []byte("in"), Budget: definition.Budget}, Plan: plan}, tasks.Trace{})
 	m.check(err)
 	m.settle()
-	return m
 }
 
 var trip = map[string]string{
@@ -223,4 +228,26 @@ func TestAGangInAFlowFailsAndResumesAsOne(t *testing.T) {
 	slices.Sort(m.ran)
 	m.hasRun("a:in", "b:in")
 	m.is("done done done")
+}
+
+func TestAtOnceBoundsTheResumptionOfItemsThatHaveStepsOfTheirOwn(t *testing.T) {
+	flows := map[string]string{"outer.yaml": `steps: {s: {flow: inner.yaml}}`, "inner.yaml": `steps: {s: {needs: a}}`}
+	for step, files := range map[string]map[string]string{`needs: a, schema: {type: number}`: nil, `flow: outer.yaml`: flows} {
+		for _, again := range []func(*mesh){(*mesh).resume, func(m *mesh) {
+			for _, id := range m.deadLetters() {
+				m.check(m.Revive(id))
+			}
+			m.settle()
+		}} {
+			m := startWith(t, `steps: {fan: {each: '[range(3)]', at_once: 1, `+step+`}}`, files, map[string]agent{"a": breaks})
+			m.hasRun("a:0", "a:1", "a:2")
+			m.agents["a"] = hangs
+			again(m)
+			m.hasRun("a:0")
+			m.restore()
+			delete(m.agents, "a")
+			m.settle()
+			m.is("done done")
+		}
+	}
 }

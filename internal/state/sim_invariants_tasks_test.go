@@ -143,7 +143,7 @@ func (s *simulator) checkFamilies(*simEntry) {
 func (s *simulator) hasReason(task *tasks.Task, busyBelow bool) bool {
 	switch {
 	case task.Deferred:
-		return s.anyTask(func(t *tasks.Task) bool {
+		return s.is.tasks[task.Parent].Deferred || s.anyTask(func(t *tasks.Task) bool {
 			return t.Parent == task.Parent && t.Role.Step == task.Role.Step && isOpen(t) && !t.Deferred
 		}) != nil
 	case task.Early:

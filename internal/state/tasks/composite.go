@@ -145,7 +145,7 @@ func (r *moveRequests) index(task *Task, d direction) {
 	if task.State.Ended() {
 		return
 	}
-	if task.Composite != nil && task.Composite.Stale {
+	if task.Composite != nil && task.Composite.Stale && !task.Deferred {
 		d.apply(&r.awaiting, task.Serial)
 	}
 	if task.Role != nil {
@@ -158,10 +158,13 @@ func (r *moveRequests) index(task *Task, d direction) {
 
 // nextInTurn returns a deferred task that may start now, or nil.
 func (r *moveRequests) nextInTurn(g group) *Task {
-	if waiting := r.deferred[g]; waiting != nil {
-		if first, _ := waiting.Min(); r.openInGroup[g]-waiting.Len() < r.tasks.get(first).Role.AtOnce {
-			return r.tasks.get(first)
-		}
+	waiting := r.deferred[g]
+	if waiting == nil || r.tasks.get(g.composite).Deferred {
+		return nil
+	}
+	serial, _ := waiting.Min()
+	if first := r.tasks.get(serial); first.Role.AtOnce == 0 || r.openInGroup[g]-waiting.Len() < first.Role.AtOnce {
+		return first
 	}
 	return nil
 }
@@ -181,8 +184,11 @@ func (r *moveRequests) start(task *Task) *Task {
 	}))
 }
 
-// request asks a composite's home to look at it.
+// request asks a composite's home to look at it. For one that waits for its turn, start will.
 func (r *moveRequests) request(composite *Task) *Task {
+	if composite.Deferred {
+		return composite
+	}
 	r.news.wakeMoves()
 	return r.tasks.changeComposite(composite, func(c *Composite) {
 		if c.Version++; !c.Stale {

@@ -67,10 +67,15 @@ func (l *lifecycle) skipIfHopeless(task *Task) {
 	}
 }
 
-// undefer starts as many of a step's items as its at_once allows.
+// undefer starts as many of a step's items as its at_once allows, and what was revived under them meanwhile.
 func (l *lifecycle) undefer(g group) {
 	for next := l.moves.nextInTurn(g); next != nil; next = l.moves.nextInTurn(g) {
 		l.makeReady(l.tasks.change(next, func(next *Task) { next.Deferred = false }))
+		for _, child := range slices.Collect(l.tasks.referrers(next.Serial, childOf)) {
+			if child.Deferred {
+				l.undefer(child.group())
+			}
+		}
 	}
 }
 
@@ -203,7 +208,7 @@ func (l *lifecycle) revive(task *Task) {
 		next.Stage, next.Tally, next.Note, next.EndedMilli, next.Place = 0, tally{}, "", 0, nil
 		next.Dropped, next.Due, next.Result, next.Output = false, 0, nil, nil
 	})
-	if task.Role != nil && task.Role.AtOnce > 0 {
+	if task.Role != nil && (task.Role.AtOnce > 0 || l.tasks.get(task.Parent).Deferred) {
 		l.undefer(l.tasks.change(task, func(next *Task) { next.State, next.Deferred = api.TaskBlocked, true }).group())
 	} else {
 		l.makeReady(task)

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"cmp"
+	"slices"
 
 	"meshd/api"
 )
@@ -44,7 +45,7 @@ type Verdict struct {
 // Move makes a move, unless it is outdated. A repeat is outdated too.
 func (t *Table) Move(move Move) error {
 	composite := t.tasks.lookUp(move.Task)
-	if composite == nil || composite.Composite == nil || composite.State.Ended() || composite.Composite.Version != move.Version {
+	if composite == nil || composite.Composite == nil || composite.State.Ended() || composite.Deferred || composite.Composite.Version != move.Version {
 		return nil
 	}
 	return t.flows.move(composite, move)
@@ -172,6 +173,13 @@ func (f *flows) reviveStep(task *Task) error {
 	}
 	if task.Role.Approved {
 		return api.Errorf(api.CodeDenied, "task %s needs a new approval to run again; `meshd flow resume %s` asks for it", task.ID, flow.ID)
+	}
+	if slices.ContainsFunc(above, func(t *Task) bool { return t.Role != nil && t.Role.AtOnce > 0 }) {
+		for _, composite := range slices.Backward(above) { // outermost first, since what is under an item waits for that one's turn
+			if composite.State.Ended() {
+				f.life.revive(composite)
+			}
+		}
 	}
 	f.life.revive(task)
 	for _, composite := range above {

@@ -105,7 +105,7 @@ type Task struct {
 	Gang Serial `msgpack:"gn,omitempty" since:"4"`
 	// Early is set until its Spec's time has come, which counts as one more of Unmet.
 	Early bool `msgpack:"ea,omitempty" since:"4"`
-	// Deferred is set while it is blocked by its step's at_once.
+	// Deferred is set while it is blocked by the at_once of its step, or of one above it.
 	Deferred bool `msgpack:"df,omitempty" since:"4"`
 	// TickMilli is the tick of the schedule that added it, or one of its ancestors.
 	TickMilli int64 `msgpack:"ti,omitempty" since:"4"`

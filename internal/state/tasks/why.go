@@ -89,6 +89,8 @@ func (t *Task) viaFallback() string {
 // whyBlocked looks back some way for a dead task, since that is what needs a person.
 func (e *explainer) whyBlocked(task *Task) string {
 	switch {
+	case task.Deferred && task.Role.AtOnce == 0:
+		return "It waits for the turn of the item that it is part of."
 	case task.Deferred:
 		return fmt.Sprintf("It waits for its turn: its step runs %d items at once.", task.Role.AtOnce)
 	case task.Early:
