@@ -206,10 +206,10 @@ func (a *attempts) lose(task *Task, cause dmutex.Cause) {
 // conclude records an attempt's end, frees its slot and locks, and moves the task on.
 func (a *attempts) conclude(task *Task, f Finish) {
 	run := task.Run
-	if run.Stop != "" {
-		f.Outcome, f.Error = run.Stop, run.StopWhy
-	} else if run.OutOfScope != "" {
+	if run.OutOfScope != "" && (run.Stop == "" || run.Stop != api.OutcomeCancelled && a.host.MeshVersion() >= 4) {
 		f.Outcome, f.Error = api.OutcomeEscalate, run.OutOfScope
+	} else if run.Stop != "" {
+		f.Outcome, f.Error = run.Stop, run.StopWhy
 	}
 	task = a.tasks.change(task, func(next *Task) {
 		next.editAttempt(func(last *Attempt) {

@@ -100,7 +100,7 @@ func CheckEscalation(id api.TaskID, request api.EscalateRequest) (Escalation, er
 	return Escalation{id, Caller(request.Caller), cmp.Or(request.Reason, "no reason given")}, CheckLength("reason", request.Reason, limits.ReasonBytes)
 }
 
-// Escalate has a task go to a person when its attempt ends, however that ends.
+// Escalate has a task go to a person when its attempt ends, unless it is cancelled.
 func (t *Table) Escalate(e Escalation) error {
 	task, err := t.leases.ownTask(e.Task, e.Caller)
 	if err == nil {
