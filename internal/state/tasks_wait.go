@@ -3,7 +3,7 @@ package state
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -13,19 +13,19 @@ import (
 	"meshd/internal/state/tasks"
 )
 
-var _ = serve(
+var waitTasks = serve(
 	operation.Spec{
 		ID: "wait-tasks", Route: "POST /v1/tasks/wait", Callers: operation.Readers, Waits: true,
 		Summary: "Wait until tasks have ended; busy if time runs out",
 	},
 	func(ctx context.Context, s *Store, in *operation.Write[api.WaitTasksRequest]) (api.WaitTasksReply, error) {
-		ended, err := s.waitTasks(ctx, RequestIDFor(in.Key), in.Request)
+		ended, err := s.waitTasks(ctx, in.Request)
 		return api.WaitTasksReply{Tasks: ended}, err
 	},
 )
 
 // waitTasks returns a page of the tasks once all have ended.
-func (s *Store) waitTasks(ctx context.Context, id RequestID, request api.WaitTasksRequest) (ended []api.Task, err error) {
+func (s *Store) waitTasks(ctx context.Context, request api.WaitTasksRequest) (ended []api.Task, err error) {
 	wait, err := waitOf(request.WaitMillis)
 	if err = cmp.Or(err, tasks.CheckIDs(request.IDs), checkCaller(request.Caller)); err != nil {
 		return nil, err
@@ -33,7 +33,8 @@ func (s *Store) waitTasks(ctx context.Context, id RequestID, request api.WaitTas
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	deadline, _ := waiting.Deadline()
-	declared := tasks.Await{ID: hex.EncodeToString(id[:]), Caller: tasks.Caller(request.Caller), Tasks: request.IDs}
+	// The ID is not the request's key: a node that wakes from a freeze would end the wait that its caller has retried elsewhere.
+	declared := tasks.Await{ID: rand.Text(), Caller: tasks.Caller(request.Caller), Tasks: request.IDs}
 	defer func() { // otherwise the wait has ended with its last task, or its time
 		if declared.For > 0 && err != nil && !errors.Is(err, api.CodeBusy) {
 			_ = s.declareWait(operation.WithPatience(context.WithoutCancel(ctx), time.Second), tasks.Await{ID: declared.ID})
