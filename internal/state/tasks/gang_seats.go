@@ -68,6 +68,22 @@ func (m *matcher) gangCanStart(task *Task) bool {
 	return seats != nil || !exhausted
 }
 
+// roomForGang counts a gang as one probe, or a breaker could stay half-open for as long as only gangs are queued.
+func (m *matcher) roomForGang(worker *Worker, needs []string) int {
+	if m.room(worker, needs) == 0 {
+		return 0
+	}
+	return worker.Terms.Slots - m.load(worker)
+}
+
+// otherProbes leaves a task's own gang out of those that start beside it.
+func otherProbes(task *Task, starting []*Task) []*Task {
+	if task.Gang == 0 {
+		return starting
+	}
+	return slices.DeleteFunc(slices.Clone(starting), func(other *Task) bool { return other.Gang == task.Gang })
+}
+
 // bench is the room that a worker has for a task of a gang.
 type bench struct {
 	worker *Worker
@@ -166,7 +182,7 @@ func (v *surveyor) nextGang(gangs [][]*Task, singles []contender, reserved reser
 			if reserved.against(task, worker) != nil {
 				return bench{}
 			}
-			return bench{worker, v.match.room(worker, task.needs()), v.match.spare(worker)}
+			return bench{worker, v.match.roomForGang(worker, task.needs()), v.match.spare(worker)}
 		})
 		if seats == nil || slices.ContainsFunc(singles, func(c contender) bool {
 			return c.task.urgency().before(gang[0].urgency()) && slices.ContainsFunc(c.workers, func(w *Worker) bool { return slices.Contains(seats, w) })

@@ -142,14 +142,16 @@ func TestAGangThatCouldNeverRunTogetherIsRefused(t *testing.T) {
 	}
 }
 
-func TestAGangKeepsNoRoomOnAWorkerThatMustFirstProveItself(t *testing.T) {
+func TestAGangIsOneProbeOfAWorkerThatHasFailed(t *testing.T) {
 	m := newMesh(t)
-	m.hire("a", 2)
+	m.hire("a", 4)
 	for range limits.BreakerFailures {
 		m.run(m.add(api.NewTask{Retries: new(0)}), api.OutcomeRetry)
 	}
-	ids := m.gang(2, api.NewTask{})
+	first, second := m.gang(2, api.NewTask{}), m.gang(2, api.NewTask{})
+	m.starts()
 	m.pass(5 * limits.GangPatience)
-	m.run(m.add(api.NewTask{}), api.OutcomeDone)
-	m.starts(ids...)
+	probe := m.starts(first...)
+	m.finish(probe, api.OutcomeDone)
+	m.starts(second...)
 }

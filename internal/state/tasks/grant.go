@@ -59,8 +59,8 @@ func (c *bindingCheck) allows(start Start) bool {
 
 func (c *bindingCheck) canTake(worker *Worker, task *Task) bool {
 	placed := c.placed[worker.Terms.Lease]
-	return !worker.Away && c.load(worker)+len(placed) < worker.Terms.Slots && c.admits(worker, task.needs(), placed) && c.fit(task, worker, c.where) != Hard &&
-		(len(task.Spec.Uses) == 0 || c.spare(worker).Covers(usesOf(placed).Plus(task.Spec.Uses)))
+	return !worker.Away && c.load(worker)+len(placed) < worker.Terms.Slots && c.admits(worker, task.needs(), otherProbes(task, placed)) &&
+		c.fit(task, worker, c.where) != Hard && (len(task.Spec.Uses) == 0 || c.spare(worker).Covers(usesOf(placed).Plus(task.Spec.Uses)))
 }
 
 func (c *bindingCheck) splitsAGang(binding Binding) bool {

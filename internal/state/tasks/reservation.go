@@ -59,7 +59,7 @@ func (v *surveyor) reservations(gangs [][]*Task) (r reservations) {
 			continue
 		}
 		seats, _ := v.match.seat(gang, func(task *Task, worker *Worker) bench {
-			if worker.worstBreaker(task.Spec.Needs) != api.BreakerClosed { // only other tasks can close it
+			if worker.worstBreaker(task.Spec.Needs) == api.BreakerOpen {
 				return bench{worker: worker}
 			}
 			return v.match.idleBench(task, worker)
