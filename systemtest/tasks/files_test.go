@@ -175,3 +175,22 @@ func TestALogIsCutAtItsLimitAndSpansNest(t *testing.T) {
 	stop()
 	q.check(<-worked)
 }
+
+func TestASpanRunsItsCommandAsAShellWouldAndSignalsItOnce(t *testing.T) {
+	q := newQueue(t, 1)
+	q.work("w", `exec 2>&1; eval "$(cat)"`)
+	id := q.add(`cd '` + t.TempDir() + `'
+echo 'exit 5' >bare; echo '#!/absent' >orphan; chmod +x bare orphan; touch plain; mkfifo pipe
+for name in bare orphan plain absent; do meshd task span x -- ./$name 2>/dev/null; echo $?; done
+await() { until [ -s $1 ]; do sleep 0.01; done; }
+meshd task span x -- sh -c 'cat pipe >left &'; echo running >pipe; await left; cat left
+cat >counter <<'END'
+trap 'echo term' TERM; trap 'echo >caught-up' USR2; trap 'exit 7' USR1
+echo $$ >pid; while :; do sleep 0.01; done 2>/dev/null
+END
+meshd task span x -- sh counter >heard & span=$!
+await pid; trap '' TERM
+kill -STOP $span; kill -TERM 0; kill -USR2 $(cat pid); await caught-up; kill -CONT $span # so that two would not merge
+await heard; kill -USR1 $span; wait $span; echo $?; cat heard`)
+	equal(q, "the result", q.wait(id), "5\n127\n126\n127\nrunning\n7\nterm\n")
+}

@@ -2,14 +2,10 @@ package taskcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,37 +57,22 @@ keeps stdin, stdout and stderr, and its exit code is this one's. Spans can be ne
 	}
 }
 
-// runSpan needs no guardian, since the attempt's stops all that its command has started.
 func runSpan(span *api.SpanRequest, argv []string) (exitCode int, _ error) {
-	found, err := guardian.Find(argv)
+	command, err := guardian.Find(argv)
 	if err != nil {
 		return 0, err
 	}
-	command := &exec.Cmd{Path: found.Path, Args: argv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}
 	if outer, valid := traceparent.Parse(os.Getenv("TRACEPARENT")); valid {
 		span.Parent = outer.Parent
-		command.Env = append(command.Env, "TRACEPARENT="+strings.Replace(os.Getenv("TRACEPARENT"), "-"+outer.Parent+"-", "-"+span.ID+"-", 1))
+		command.Env = []string{"TRACEPARENT=" + strings.Replace(os.Getenv("TRACEPARENT"), "-"+outer.Parent+"-", "-"+span.ID+"-", 1)}
 	}
-	signals, began := make(chan os.Signal, 1), time.Now()
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	if err := command.Start(); err != nil {
-		return 0, err
-	}
-	go func() {
-		for received := range signals {
-			_ = command.Process.Signal(received) // it may have ended
-		}
-	}()
-	err = command.Wait()
+	began := time.Now()
+	result, err := guardian.RunUnheld(command)
 	span.Millis = time.Since(began).Milliseconds()
-	failed, exited := errors.AsType[*exec.ExitError](err)
-	if !exited {
-		return 0, err
+	if result.Signal != 0 {
+		span.Error = "signal: " + result.Signal.String()
+	} else if result.Code != 0 {
+		span.Error = fmt.Sprint("exit status ", result.Code)
 	}
-	span.Error, exitCode = failed.Error(), failed.ExitCode()
-	if status, known := failed.Sys().(syscall.WaitStatus); known && status.Signaled() {
-		exitCode = 128 + int(status.Signal())
-	}
-	return exitCode, nil
+	return result.Code, err
 }

@@ -18,6 +18,8 @@ type Command struct {
 	Args []string // starting with the program's name
 	Env  []string // KEY=value, replacing or adding to the holder's environment
 	Dir  string   // empty for the holder's own
+	// LeavesBackground lets what the command has started outlive it, which no lock may allow.
+	LeavesBackground bool
 }
 
 // StartError says why a command cannot be run.

@@ -173,7 +173,7 @@ func (s *server) run(start startOrder) (Result, error) {
 
 	w := &watch{
 		server: s, plan: start.Schedule, sleeps: sleeps, changes: reap(pid),
-		family: newFamily(pid, os.Getpid(), holderGroup, start.Mark),
+		family: newFamily(pid, os.Getpid(), holderGroup, start.Mark), leavesBackground: start.Command.LeavesBackground,
 	}
 	return w.untilGone(), nil
 }

@@ -66,6 +66,8 @@ type watch struct {
 	cancelled  bool    // a signal that asks for an end has been passed on
 	terminated bool    // SIGTERM has been sent
 	graceEnd   instant // zero, or when SIGKILL is due ahead of the plan
+
+	leavesBackground bool
 }
 
 func (w *watch) untilGone() Result {
@@ -88,6 +90,9 @@ func (w *watch) untilGone() Result {
 			w.note(next)
 			if next.childless && adoptsOrphans {
 				w.childless = true
+				return w.result
+			}
+			if w.leavesBackground && w.exitedAt != 0 && !w.cancelled {
 				return w.result
 			}
 		case <-w.sleeps.Woken():
