@@ -51,7 +51,7 @@ type FlowRequest struct {
 	Name   string            `json:"name,omitempty" doc:"What errors and lists call the file"`
 	Input  string            `json:"input,omitempty" doc:"JSON, or any other text"`
 	Key    string            `json:"key,omitempty" doc:"While a flow with this key is kept, starting gives its ID and no second flow"`
-	Paths  map[string]string `json:"paths,omitempty" doc:"The mesh's names for the file's lock names that start with ./; the entry for ./ itself, such as files/PROJECT/**, is for computed ones"`
+	Paths  map[string]string `json:"paths,omitempty" doc:"The mesh's names for the file's lock names that start with ./; the entry for ./ itself, such as files/PROJECT/**, is for computed ones. If PROJECT has a slash, give its top folder as :/, which they may not leave"`
 	Flows  map[string]string `json:"flows,omitempty" doc:"The text of each flow that a step names, by its path from the first file's folder"`
 	Attach map[string][]File `json:"attach,omitempty" doc:"The uploads that each path under attach stands for, by its path from the first file's folder"`
 	Caller

@@ -254,3 +254,13 @@ func TestWorkThatMayHaveTakenEffectIsNotUndone(t *testing.T) {
 		m.is("failed done done done dead done blocked")
 	}
 }
+
+func TestAComputedLockStaysInAProjectWhoseIDHasASlash(t *testing.T) {
+	m := startWith(t, `steps: {none: {when: 'false'}}`, nil, nil)
+	paths := map[string]string{"./": "files/acme/shop/src/**", ":/": "files/acme/shop/**"}
+	m.submit(api.FlowRequest{File: `steps: {s: {needs: a, lock: '../\(1)'}}`, Paths: paths})
+	m.is("done done")
+	m.submit(api.FlowRequest{File: `steps: {s: {needs: a, lock: '../../\(1)'}}`, Paths: paths})
+	m.is("failed dead")
+	m.says("in no project")
+}

@@ -52,7 +52,10 @@ func sourcesIn(plan *tasks.Plan) flowfile.Sources {
 	for _, path := range plan.Paths {
 		paths[path.Key] = path.Value
 	}
+	top := paths[project.TopKey]
+	delete(paths, project.TopKey) // it is no lock's name
 	return flowfile.Sources{
+		Top: top,
 		LockName: func(lock string) (string, error) {
 			if project.IsPath(lock) && paths[lock] == "" {
 				return "", fmt.Errorf("the lock %.100q is a path; give the mesh's name for it in paths", lock)

@@ -70,7 +70,7 @@ func (l *launcher) locks(job *flowfile.Job, scope *expr.Session) ([]string, erro
 			if !value.IsText() {
 				return nil, invalid("lock must give names, and gave %.100s", value.JSON())
 			}
-			name, err := project.Within(l.Folder, string(value.Bytes))
+			name, err := project.Within(l.Top, l.Folder, string(value.Bytes))
 			if err != nil {
 				return nil, err
 			}

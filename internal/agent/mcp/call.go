@@ -125,7 +125,8 @@ func (p place) name(relative string) (string, error) {
 	if last := path.Base(relative); last == "." || last == ".." {
 		relative += "/"
 	}
-	return project.Within(path.Join("files", p.Project, glob.AnySegments), "./"+relative)
+	top := path.Join("files", p.Project, glob.AnySegments)
+	return project.Within(top, top, "./"+relative)
 }
 
 // lockNames converts those of the names that are meant as paths.

@@ -69,14 +69,33 @@ func (n *Namer) LockName(name string) (string, error) {
 	return name, nil
 }
 
-// Within is LockName for a machine that does not have the files. folder is what
-// Name gave for ./ on one that does. Only a closing slash marks a folder.
-func Within(folder, name string) (string, error) {
+// TopKey is git's way to write a project's top folder, and stands for it in a flow's paths.
+const TopKey = ":/"
+
+// Top is Name for the top folder of the project that a path is in.
+func (n *Namer) Top(given string) (string, error) {
+	if file, found := Locate(given); found {
+		given = file.Root
+	}
+	return n.Name(given)
+}
+
+// PlainTop is the top of a folder's project, provided that its ID has no slash.
+func PlainTop(folder string) string {
+	if parts := strings.SplitN(folder, "/", 3); len(parts) == 3 {
+		return path.Join(parts[0], parts[1], glob.AnySegments)
+	}
+	return ""
+}
+
+// Within is LockName for a machine that does not have the files. top and folder are what
+// Top and Name gave for ./ on one that does. Only a closing slash marks a folder.
+func Within(top, folder, name string) (string, error) {
 	if !IsPath(name) {
 		return name, nil
 	}
 	joined := path.Join(path.Dir(folder), fold(name))
-	if parts := strings.SplitN(folder, "/", 3); len(parts) < 3 || !strings.HasPrefix(joined+"/", parts[0]+"/"+parts[1]+"/") {
+	if top == "" || !strings.HasPrefix(joined+"/", path.Dir(top)+"/") {
 		return "", api.Errorf(api.CodeInvalid, "the lock %.100q is a path, but in no project that the flow was started from", name)
 	}
 	if strings.HasSuffix(name, "/") {

@@ -47,6 +47,12 @@ func readFlow(cmd *cobra.Command, path string) (api.FlowRequest, *flowfile.Defin
 			return nil, err
 		},
 	})
+	if folder := request.Paths["./"]; err == nil && folder != "" {
+		var top string
+		if top, err = namer.Top("./"); top != project.PlainTop(folder) {
+			request.Paths[project.TopKey] = top
+		}
+	}
 	return request, definition, err
 }
 

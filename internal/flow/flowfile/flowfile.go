@@ -4,6 +4,7 @@
 package flowfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"meshd/api"
 	"meshd/internal/base/limits"
 	"meshd/internal/base/meshversion"
+	"meshd/internal/base/project"
 	"meshd/internal/base/yamldoc"
 	"meshd/internal/flow/taskfile"
 	"meshd/internal/state/tasks"
@@ -21,8 +23,8 @@ type Definition struct {
 	Budget *api.Amount
 	// Steps has each step after those that it waits for, and otherwise in the file's order.
 	Steps []*Step
-	// Folder is the mesh's name for ./, if computed locks need it.
-	Folder string
+	// Folder and Top are the mesh's names for ./ and for its project's top, if computed locks need them.
+	Folder, Top string
 
 	// These are set for the outermost flow, and cover those within it.
 	All    []*Definition
@@ -110,7 +112,7 @@ func (f *family) read(name, text string) (*Definition, error) {
 	if err := r.Err(); err != nil {
 		return nil, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	d.Folder, f.all = r.folder, append(f.all, d)
+	d.Folder, d.Top, f.all = r.folder, cmp.Or(f.Top, project.PlainTop(r.folder)), append(f.all, d)
 	return d, nil
 }
 

@@ -19,6 +19,7 @@ type Sources struct {
 	LockName taskfile.LockNamer
 	Flow     func(path string) (text string, err error)
 	Attach   func(path string) ([]api.File, error)
+	Top      string // the mesh's name for the project's top folder; empty if its ID has no slash
 }
 
 // family is a flow and those within it. Each file is read once, however many steps name it.
