@@ -54,9 +54,18 @@ func Foresee(line, folder string) Effects {
 	if err != nil {
 		return Effects{Unforeseen: true}
 	}
-	s := scope{survey: &survey{made: map[string]bool{}}, folder: start, variables: map[string]expand.Variable{}}
+	s := scope{survey: &survey{made: map[string]bool{}}, state: state{folder: start, variables: map[string]expand.Variable{}}}
 	s.script(line)
+	s.Writes, s.Sweeps = distinct(s.Writes), distinct(s.Sweeps)
 	return s.Effects
+}
+
+func distinct(paths []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(paths, func(path string) (repeated bool) {
+		repeated, seen[path] = seen[path], true
+		return repeated
+	})
 }
 
 // survey is what all of a line's shells share.
@@ -68,17 +77,16 @@ type survey struct {
 	staged Commit
 }
 
-// scope is one shell's own state.
+// scope is one shell.
 type scope struct {
 	*survey
+	state
 
-	folder    string // empty if it is not known
-	earlier   []string
-	variables map[string]expand.Variable // unset for one whose value is not known
+	others []state // that it may be in instead, after a branch
 }
 
 func (s *scope) subshell() *scope {
-	return &scope{s.survey, s.folder, nil, maps.Clone(s.variables)}
+	return &scope{survey: s.survey, state: state{folder: s.folder, variables: maps.Clone(s.variables)}}
 }
 
 func (s *scope) step() bool {
@@ -108,8 +116,19 @@ func (s *scope) statements(list []*syntax.Stmt) {
 	}
 }
 
-// statement takes every branch, since it cannot know which will run.
+// statement follows one from each state that the shell may be in.
 func (s *scope) statement(statement *syntax.Stmt) {
+	var ends []state
+	for _, start := range s.states() {
+		one := scope{survey: s.survey, state: start}
+		one.follow(statement)
+		ends = append(ends, one.states()...)
+	}
+	s.join(ends)
+}
+
+// follow takes every branch, since it cannot know which will run. It starts from one state.
+func (s *scope) follow(statement *syntax.Stmt) {
 	if !s.step() {
 		return
 	}
@@ -133,6 +152,13 @@ func (s *scope) statement(statement *syntax.Stmt) {
 		s.binary(command)
 	case *syntax.ForClause:
 		s.loop(command)
+	case *syntax.WhileClause:
+		s.statements(command.Cond)
+		s.perhaps(command.Do)
+	case *syntax.IfClause:
+		s.ifClause(command)
+	case *syntax.CaseClause:
+		s.caseClause(command)
 	default:
 		s.within(command)
 	}
@@ -158,11 +184,9 @@ func (s *scope) within(outer syntax.Node) {
 func (s *scope) binary(command *syntax.BinaryCmd) {
 	switch command.Op {
 	case syntax.AndStmt:
-		s.statement(command.X)
-		s.statement(command.Y)
-	case syntax.OrStmt: // the second is usually for a failure, and changes no folder for what follows
-		s.statement(command.X)
-		s.subshell().statement(command.Y)
+		s.conjunction(command)
+	case syntax.OrStmt:
+		s.disjunction(command)
 	default:
 		s.subshell().statement(command.X)
 		s.subshell().statement(command.Y)
@@ -173,7 +197,7 @@ func (s *scope) loop(command *syntax.ForClause) {
 	s.within(command.Loop)
 	words, overWords := command.Loop.(*syntax.WordIter)
 	if !overWords {
-		s.statements(command.Do)
+		s.perhaps(command.Do)
 		return
 	}
 	items := s.fields(words.Items)
@@ -181,8 +205,14 @@ func (s *scope) loop(command *syntax.ForClause) {
 		items = []string{unknown}
 	}
 	for _, item := range items {
-		s.set(words.Name.Value, item)
-		s.statements(command.Do)
+		for _, each := range s.states() {
+			each.set(words.Name.Value, item)
+		}
+		if item == unknown { // which may be no word at all
+			s.perhaps(command.Do)
+		} else {
+			s.statements(command.Do)
+		}
 	}
 }
 
@@ -202,6 +232,8 @@ func (s *scope) redirect(r *syntax.Redirect) {
 func (s *scope) call(command *syntax.CallExpr) {
 	if len(command.Args) == 0 {
 		s.assign(command.Assigns)
+	} else if command.Args[0].Lit() == "exit" {
+		s.exited = true
 	} else if !readers[command.Args[0].Lit()] { // a reader's patterns are not worth expanding
 		s.run(s.fields(command.Args))
 	}
@@ -238,10 +270,6 @@ func (s *scope) setArray(name string, array *syntax.ArrayExpr) {
 	} else {
 		s.variables[name] = expand.Variable{Set: true, Kind: expand.Indexed, List: items}
 	}
-}
-
-func (s *scope) set(name, value string) {
-	s.variables[name] = expand.Variable{Set: value != unknown, Kind: expand.String, Str: value}
 }
 
 // unknown stands for a word whose value only running the line would tell.

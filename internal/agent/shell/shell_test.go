@@ -97,10 +97,29 @@ func TestWhatALineIsForeseenToDo(t *testing.T) {
 		`meshd claim a.go -w 90s`: "", `meshd lock x -- make`: "?", `echo 'git commit'`: "", `git stash save 'a.go for now'`: "-[]",
 		`cd src; cd "$(git rev-parse --show-toplevel)" && rm a.go && git commit -m x`: "a.go,commit",
 	}
+	branches := map[string]string{
+		`if [ -f x ]; then f=a.go; elif [ -f y ]; then f=b.go; else f=c; fi; rm $f`: "a.go,b.go,c",
+		`f=a.go; if [ -f x ]; then f=b.go; fi; g=$f; rm $g c`:                       "b.go,c,a.go",
+		`f=a.go; [ -f x ] || f=b.go; rm $f`:                                         "a.go,b.go",
+		`f=a.go; [ -f x ] && f=b.go; rm $f`:                                         "b.go,a.go",
+		`f=a.go; [ -f x ] && f=b.go && rm $f`:                                       "b.go",
+		`f=a.go; [ -f x ] || { f=b.go; exit 1; }; rm $f`:                            "a.go",
+		`f=c; case $1 in x) f=a.go;; *) f=b.go;; esac; rm $f`:                       "a.go,b.go",
+		`f=c; case $1 in x) f=a.go;& y) rm $f;; esac`:                               "c,a.go",
+		`f=a.go; while [ -f x ]; do f=b.go; done; rm $f`:                            "b.go,a.go",
+		`f=a.go; for x in $(ls); do f=b.go; done; rm $f`:                            "b.go,a.go",
+		`if [ -f x ]; then d=src; else d=lib; fi; for f in a b; do rm $d/$f; done`:  "src/a,src/b,lib/a,lib/b",
+		`[ -f x ] || cd src; rm c.go`:                                               "c.go,src/c.go",
+		`mkdir n && cd n; rm c.go`:                                                  "n/c.go",
+		`f=a.go; cd src || f=b.go; rm $f`:                                           "src/a.go,src/b.go",
+		`if [ -f x ]; then cd src; fi; rm c.go`:                                     "src/c.go,c.go",
+		`if [ -f x ]; then f=a.go; fi; rm $f`:                                       "a.go,?",
+		`[ -f x ] || a=1; [ -f x ] || b=1; [ -f x ] || c=1; [ -f x ] || d=1; rm x`:  "x,?",
+	}
 	if err := os.Mkdir(filepath.Join(dir, ".git"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	for _, table := range []map[string]string{plainLines, lines} {
+	for _, table := range []map[string]string{plainLines, lines, branches} {
 		for line, want := range table {
 			if got := summary(Foresee(line, dir), dir); got != want {
 				t.Errorf("%s\n got %q\nwant %q", line, got, want)
