@@ -201,6 +201,13 @@ func TestABlockedLoopAndAFork(t *testing.T) {
 	}
 }
 
+func TestWhatWaitsOnAHoldWakesAtItsNormalEnd(t *testing.T) {
+	mesh := newMesh(t, 1)
+	for _, name := range []string{"python", "typescript"} {
+		equal(t, name, start(t, driver(mesh, name, "outlast")).result(), "lock over\nattempt over")
+	}
+}
+
 func TestTheReadmesExamplesRun(t *testing.T) {
 	mesh := newMesh(t, 1)
 	for _, argv := range [][]string{{"python", "readme.py"}, {"node", "readme.js"}} {

@@ -24,6 +24,7 @@ class Ending:
 
     def __init__(self) -> None:
         self.reason = ""
+        self.normal_end = ""
         self.event = threading.Event()
         self._guard = threading.Lock()
         self._callbacks: list[Callable[[], object]] = []
@@ -34,6 +35,11 @@ class Ending:
         self.event.set()
         for callback in callbacks:
             callback()
+
+    def end_normally(self, how: str) -> None:
+        """Wakes those that wait, but calls nobody back, since nothing has gone wrong."""
+        self.normal_end = how
+        self.event.set()
 
     def then(self, callback: Callable[[], object]) -> None:
         with self._guard:
@@ -119,6 +125,7 @@ class Lease:
     async def close(self) -> None:
         """Frees its locks. If the mesh cannot be told, they expire."""
         was_lost, self.closed = self._renewing and self.why_lost(), True
+        self.lost.end_normally("it has been released")
         if self._renewing:
             self._renewing.cancel()
         try:
@@ -140,7 +147,7 @@ class Hold:
         """Higher than any earlier holder's. Hand it to what you change, so that it can refuse a lower one."""
 
     def _why_lost(self) -> str:
-        return self._lease.why_lost() or self._lost.reason or ("it has been released" if self._lease.closed else "")
+        return self._lease.why_lost() or self._lost.reason or self._lost.normal_end or self._lease.lost.normal_end
 
     @property
     def lost(self) -> bool:
@@ -153,7 +160,7 @@ class Hold:
             raise LostError(reason)
 
     def wait(self, seconds: float | None = None) -> None:
-        """Blocks like time.sleep, but raises LostError as soon as it is lost."""
+        """Blocks like time.sleep, but raises LostError as soon as it is lost, released or over."""
         self.check()
         self._lost.event.wait(seconds)
         self.check()

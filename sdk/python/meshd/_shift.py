@@ -145,6 +145,7 @@ class Shift(Generic[A]):
             alarm.cancel()
             await self._finish(attempt, report | await log.close())
         finally:
+            attempt._lost.end_normally("the attempt has ended")
             del self._attempts[attempt.fence]
             self._stopped.discard(attempt.fence)
             if not self._attempts:

@@ -122,6 +122,7 @@ class Shift {
     clearTimeout(alarm);
     const log = await attempt.closeLog();
     await this.finish(attempt, report && { ...report, ...log });
+    attempt.end("the attempt has ended");
     this.attempts.delete(attempt.fence);
   }
 

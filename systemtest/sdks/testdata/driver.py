@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -117,11 +118,41 @@ def mishap() -> None:
         print("the parent has it")
 
 
+def outlast() -> None:
+    def watch_over(what: str, hold: meshd.Lock | meshd.Attempt) -> threading.Thread:
+        def sleep() -> None:
+            began.set()
+            try:
+                hold.wait()
+            except meshd.LostError:
+                print(what, "over")
+
+        began, thread = threading.Event(), threading.Thread(target=sleep, daemon=True)
+        hold.on_lost(lambda: print(what, "lost"))
+        thread.start()
+        began.wait()
+        return thread
+
+    with client.lock("outlasted/" + name) as held:
+        threads = [watch_over("lock", held)]
+    threads.pop().join()
+
+    @client.worker(name)
+    def brief(attempt: meshd.Attempt) -> None:
+        threads.append(watch_over("attempt", attempt))
+
+    (working := threading.Thread(target=brief.run)).start()
+    client.wait(client.add_task("", needs=name))
+    threads.pop().join()
+    brief.drain()
+    working.join()
+
+
 def agree() -> None:
     answer = client.agree("turns", os.environ["FILE"], parties=4)
     print(answer["cost"], answer["assignment"][name])
 
 
 scenarios = {"read": read, "count": count, "watch": watch, "hold": hold, "call": call, "mishap": mishap, "agree": agree}
-scenarios["work"] = worker.run
+scenarios |= {"work": worker.run, "outlast": outlast}
 scenarios[scenario]()

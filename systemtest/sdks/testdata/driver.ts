@@ -105,10 +105,25 @@ async function mishap() {
   console.log(await client.lock("blocked/node", blocking, { ttlMs: 6000 }).catch(codeOf));
 }
 
+async function outlast() {
+  const ends: Promise<unknown>[] = [];
+  const watchOver = ({ signal }: { signal: AbortSignal }) => void ends.push(once(signal, "abort"));
+  await client.lock(`outlasted/${name}`, watchOver);
+  await ends.pop();
+  console.log("lock over");
+  const drain = new AbortController();
+  const working = client.work({ caps: [name], signal: drain.signal }, watchOver);
+  await client.wait(await client.addTask("", { needs: name }));
+  await ends.pop();
+  console.log("attempt over");
+  drain.abort();
+  await working;
+}
+
 async function agree() {
   const { cost, assignment } = await client.agree("turns", String(process.env.FILE), { parties: 4 });
   console.log(`${cost} ${assignment[name]}`);
 }
 
-const scenarios: Record<string, () => Promise<void>> = { read, count, watch, hold, work, call, mishap, agree };
+const scenarios: Record<string, () => Promise<void>> = { read, count, watch, hold, work, call, mishap, outlast, agree };
 await scenarios[scenario]();
