@@ -40,6 +40,7 @@ type mesh struct {
 
 	t       failer
 	version meshversion.Version // zero for the newest
+	token   *access.Token       // nil for the root
 	locks   *dmutex.Table
 	now     dmutex.Now
 	worker  api.LeaseID
@@ -52,8 +53,8 @@ type mesh struct {
 }
 
 func (m *mesh) Announce(topic string, _ tasks.Event) { m.topics = append(m.topics, topic) }
-func (*mesh) Actor() access.Actor                    { return access.Actor{} }
-func (*mesh) Token(access.Serial) *access.Token      { return nil }
+func (m *mesh) Actor() access.Actor                  { return access.Actor{Token: m.token} }
+func (m *mesh) Token(access.Serial) *access.Token    { return m.token }
 func (m *mesh) MeshVersion() meshversion.Version     { return cmp.Or(m.version, meshversion.Newest) }
 func (m *mesh) NodeName(id string) string            { return id }
 
