@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"io"
+	"net/http"
 	"testing"
 
 	"meshd/api"
@@ -20,7 +21,7 @@ func TestABackupsDownloadEndsWithItsToken(t *testing.T) {
 
 	root.do(200, "DELETE /v1/tokens/ops", "")
 	_, _ = io.Copy(io.Discard, events.Body) // its end shows that the node ends the token's calls
-	if got, _ := io.Copy(io.Discard, backup.Body); backup.StatusCode != 200 || got >= size {
+	if got, _ := io.Copy(io.Discard, backup.Body); backup.StatusCode != http.StatusOK || got >= size {
 		t.Errorf("got status %d and %d bytes, which have the whole file of %d", backup.StatusCode, got, size)
 	}
 }

@@ -230,11 +230,12 @@ func (s *scope) redirect(r *syntax.Redirect) {
 }
 
 func (s *scope) call(command *syntax.CallExpr) {
-	if len(command.Args) == 0 {
+	switch {
+	case len(command.Args) == 0:
 		s.assign(command.Assigns)
-	} else if command.Args[0].Lit() == "exit" {
+	case command.Args[0].Lit() == "exit":
 		s.exited = true
-	} else if !readers[command.Args[0].Lit()] { // a reader's patterns are not worth expanding
+	case !readers[command.Args[0].Lit()]: // a reader's patterns are not worth expanding
 		s.run(s.fields(command.Args))
 	}
 }
