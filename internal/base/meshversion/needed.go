@@ -23,9 +23,9 @@ func needed(value reflect.Value) Version {
 	case reflect.Pointer:
 		most = needed(value.Elem())
 	case reflect.Struct:
-		for field, inner := range value.Fields() {
-			if !inner.IsZero() {
-				most = max(most, Since(field), needed(inner))
+		for i := range value.NumField() { // most are zero, and describing a field is slow
+			if inner := value.Field(i); !inner.IsZero() {
+				most = max(most, Since(value.Type().Field(i)), needed(inner))
 			}
 		}
 	case reflect.Slice, reflect.Array, reflect.Map:
