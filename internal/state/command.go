@@ -30,6 +30,8 @@ type commandSpec struct {
 	OwnMemory bool
 	// Urgent is set if it must not wait behind others.
 	Urgent bool
+	// Last is set if, from version 4, it runs after the rest of its entry. Their callers all still wait, so any order is fair.
+	Last bool
 	// Signed is set if its events carry the name that its writer gives, in place of its token's.
 	Signed bool
 	// StartsLease is set if it needs the root token's lease key, which other commands are spared.

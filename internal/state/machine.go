@@ -85,7 +85,7 @@ func NewMachine() *Machine {
 	return m
 }
 
-// Apply carries out an entry's commands in order, or none if it cannot read them all.
+// Apply carries out an entry's commands, or none if it cannot read them all.
 func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	commands := slices.Grow(m.decoded[:0], len(entry.Commands))[:len(entry.Commands)]
 	m.decoded = commands
@@ -107,20 +107,35 @@ func (m *Machine) Apply(entry consensus.Entry) ([][]byte, error) {
 	m.enter(cause{origin: entry.Leader})
 	m.advance()
 	results := make([][]byte, len(commands))
+	var last []int
 	for i := range commands {
-		m.lamport = entry.Commands[i].Stamp
-		m.enter(cause{origin: entry.Commands[i].Origin, request: commands[i].Request, trace: commands[i].Trace, by: commands[i].By})
-		results[i] = m.execute(&commands[i])
-		if m.AfterCommand != nil {
-			m.AfterCommand(entry.Commands[i].Body)
+		if m.lamport = entry.Commands[i].Stamp; m.version >= 4 && commands[i].action.spec().Last {
+			last = append(last, i)
+		} else {
+			results[i] = m.run(&commands[i], entry.Commands[i])
 		}
-		m.absorbLockChanges()
+	}
+	for _, i := range last {
+		results[i] = m.run(&commands[i], entry.Commands[i])
+	}
+	for i := range commands {
+		results[i] = m.takeCarried(&commands[i], entry.Commands[i], results[i])
 	}
 	m.enter(cause{})
 	m.audits.takeIfDue(&m.replicated)
 	m.watch.spread(m.tasks.TakeNews())
 	m.torn = false
 	return results, nil
+}
+
+func (m *Machine) run(c *logged, from consensus.Command) []byte {
+	m.enter(cause{origin: from.Origin, request: c.Request, trace: c.Trace, by: c.By})
+	result := m.execute(c)
+	if m.AfterCommand != nil {
+		m.AfterCommand(from.Body)
+	}
+	m.absorbLockChanges()
+	return result
 }
 
 var errTorn = api.Errorf(api.CodeUnavailable, "the node is stopping, since it could not apply a log entry; see its log")

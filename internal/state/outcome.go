@@ -32,6 +32,7 @@ type outcome struct {
 	Granted  []bool           `msgpack:"g,omitempty"`
 	Existing []byte           `msgpack:"k,omitempty" since:"4"` // JSON of []api.ExistingTask
 	Drain    bool             `msgpack:"d,omitempty" since:"4"`
+	Taken    [][]byte         `msgpack:"tk,omitempty" since:"4"` // the outcome of each take that a binding carried
 	// Outdated is set if nothing was done, since what the command was made from has changed.
 	Outdated bool `msgpack:"x,omitempty"`
 

@@ -83,6 +83,7 @@ var simCommands = []simCommand{
 	simulated("ta.w", 12, (*simulator).drawWorker),
 	simulated("ta.a", 10, (*simulator).drawTasks),
 	simulated("ta.s", 50, func(s *simulator) []tasks.Binding { return s.drawBindings(s.oneIn(2)) }),
+	simulated("bt", 25, (*simulator).drawBindAndTake),
 	simulated("ta.t", 50, (*simulator).drawTake),
 	simulated("ta.f", 24, (*simulator).drawFinish),
 	simulated("ta.k", 3, func(s *simulator) tasks.Checkpoint {

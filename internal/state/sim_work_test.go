@@ -134,6 +134,21 @@ func (s *simulator) drawTake() tasks.Ask {
 		ask.One = new(s.requestID())
 		return ask
 	}
+	return s.askForAll(ask.Lease)
+}
+
+func (s *simulator) drawBindAndTake() bindAndTake {
+	command := bindAndTake{Home: s.someNode(), Bindings: s.drawBindings(s.oneIn(2))}
+	for _, start := range slices.Concat(command.Bindings...) {
+		if !s.oneIn(3) {
+			command.Takes = append(command.Takes, carriedTake{envelope{Credential: s.someCredential()}, s.askForAll(start.Worker)})
+		}
+	}
+	return command
+}
+
+func (s *simulator) askForAll(worker api.LeaseID) tasks.Ask {
+	ask := tasks.Ask{Lease: worker}
 	for _, task := range s.is.tasks {
 		if task != nil && isAttempted(task) && task.Run.Worker == ask.Lease && !s.oneIn(8) {
 			ask.Holding = append(ask.Holding, task.Run.Fence)

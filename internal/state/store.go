@@ -26,6 +26,7 @@ type Store struct {
 	require func(context.Context, meshversion.Version) error
 	router  atomic.Pointer[router]
 	routing *expr.Runner // its own, so that no flow holds up the adding of a task
+	takes   openTakes
 }
 
 // NewStore returns a store on a log. require refuses a version after the oldest that the

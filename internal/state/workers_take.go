@@ -62,8 +62,9 @@ func (s *Store) take(ctx context.Context, ask tasks.Ask, waitMillis int64) (repl
 	defer cancel()
 	for err == nil && len(reply.Start)+len(reply.Stop) == 0 {
 		var worthwhile bool
+		var carried []byte
 		if waiting.Err() == nil {
-			worthwhile, err = workQuery.watch(waiting, s, awaitWork{Ask: ask})
+			worthwhile, carried, err = s.awaitWork(ctx, waiting, ask)
 		}
 		if !worthwhile && waiting.Err() != nil {
 			worthwhile, err = s.lastLook(ctx, ask)
@@ -71,7 +72,7 @@ func (s *Store) take(ctx context.Context, ask tasks.Ask, waitMillis int64) (repl
 		if !worthwhile {
 			break
 		}
-		reply, err = s.takeNow(ctx, ask)
+		reply, err = s.takeNow(ctx, ask, carried)
 	}
 	return reply, err
 }
@@ -84,10 +85,16 @@ func (s *Store) lastLook(ctx context.Context, ask tasks.Ask) (bool, error) {
 	return workQuery.read(ctx, s, awaitWork{Ask: ask, Hurried: true})
 }
 
-func (s *Store) takeNow(ctx context.Context, ask tasks.Ask) (api.TakeReply, error) {
+// takeNow needs no entry if a binding has carried the ask.
+func (s *Store) takeNow(ctx context.Context, ask tasks.Ask, carried []byte) (_ api.TakeReply, err error) {
 	ctx, cancel := operation.Patiently(ctx)
 	defer cancel()
-	result, err := takeCommand.repeat(ctx, s, ask)
+	var result outcome
+	if carried != nil {
+		result, err = decodeOutcome(carried, nil)
+	} else {
+		result, err = takeCommand.repeat(ctx, s, ask)
+	}
 	if err != nil {
 		return api.TakeReply{}, err
 	}
@@ -100,9 +107,9 @@ func (s *Store) takeNow(ctx context.Context, ask tasks.Ask) (api.TakeReply, erro
 	return reply, err
 }
 
-// takeCommand remembers that an ask for one attempt got it, or a delayed twin could take
-// another behind its worker's back.
-var takeCommand = newCommand(commandSpec{Tag: "ta.t", Repeatable: true}, func(m *Machine, ask *tasks.Ask) outcome {
+// takeCommand comes last, to get what its own entry binds. It remembers that an ask for one
+// attempt got it, or a delayed twin could take another behind its worker's back.
+var takeCommand = newCommand(commandSpec{Tag: "ta.t", Repeatable: true, Last: true}, func(m *Machine, ask *tasks.Ask) outcome {
 	if ask.One == nil {
 		return replyOf(m.tasks.Take(*ask, string(m.current.origin)))
 	}
