@@ -91,7 +91,7 @@ func (o TaskOptions) filters() url.Values {
 	return filters
 }
 
-// Tasks yields tasks, oldest first, and fetches them a page at a time. An error ends it.
+// Tasks yields tasks, oldest first, and fetches them a page ahead. An error ends it.
 func (c *Client) Tasks(ctx context.Context, options TaskOptions) iter.Seq2[api.Task, error] {
 	return c.taskPages(ctx, "/v1/tasks", options)
 }
@@ -99,35 +99,6 @@ func (c *Client) Tasks(ctx context.Context, options TaskOptions) iter.Seq2[api.T
 // DeadLetters yields the tasks in the dead-letter queue, as Tasks does.
 func (c *Client) DeadLetters(ctx context.Context) iter.Seq2[api.Task, error] {
 	return c.taskPages(ctx, "/v1/dlq", TaskOptions{})
-}
-
-func (c *Client) taskPages(ctx context.Context, path string, options TaskOptions) iter.Seq2[api.Task, error] {
-	return func(yield func(api.Task, error) bool) {
-		query := options.filters()
-		filtered := len(query) > 0
-		if options.State != "" {
-			query.Set("state", string(options.State))
-		}
-		if options.Brief {
-			query.Set("brief", "true")
-		}
-		for after := options.After; ; {
-			query.Set("after", string(after))
-			page, err := call[api.TaskPage](ctx, c, request{method: http.MethodGet, path: path + "?" + query.Encode(), filtered: filtered})
-			if err != nil {
-				yield(api.Task{}, err)
-				return
-			}
-			for _, task := range page.Tasks {
-				if !yield(task, nil) {
-					return
-				}
-			}
-			if after = page.Next; after == "" {
-				return
-			}
-		}
-	}
 }
 
 // WaitOptions are the terms of a wait for tasks.
