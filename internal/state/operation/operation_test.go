@@ -99,59 +99,39 @@ func TestAnOperationWaitsForItsMeshVersion(t *testing.T) {
 	}
 }
 
-func TestOnlyABodyWithNoFurtherRulesTakesTheShortcut(t *testing.T) {
-	for _, c := range []struct {
-		text        string
-		takes, want bool
-	}{
-		{"a plain finish", takesShortcut[api.FinishRequest](`{"fence":1,"outcome":"done","result":"r"}`), true},
-		{"a finish with an encoding", takesShortcut[api.FinishRequest](`{"fence":1,"outcome":"done","encoding":"base64"}`), false},
-		{"plain tasks", takesShortcut[api.AddTasksRequest](`{"tasks":[{"payload":"p"},{"needs":["a"]}]}`), true},
-		{"a task with a budget", takesShortcut[api.AddTasksRequest](`{"tasks":[{},{"budget":0}]}`), false},
-		{"a spend", takesShortcut[api.SpendRequest](`{"amount":1}`), false},
+func TestOnlyATypeWithNoFurtherRulesIsPlain(t *testing.T) {
+	registry := huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)
+	for request, want := range map[reflect.Type]bool{
+		reflect.TypeFor[api.AcquireRequest](): true, reflect.TypeFor[api.ReleaseRequest](): true, reflect.TypeFor[api.TakeRequest](): true,
+		reflect.TypeFor[api.WriteRequest](): false, reflect.TypeFor[api.EmitRequest](): false, reflect.TypeFor[api.SpendRequest](): false,
 	} {
-		if c.takes != c.want {
-			t.Errorf("%s: it is %v that it takes the shortcut", c.text, c.takes)
+		if got := newDecoder(registry, request).plain; got != want {
+			t.Errorf("%s: plain is %v", request, got)
 		}
 	}
 }
 
-func takesShortcut[Request any](text string) bool {
-	quick := newShortcut(reflect.TypeFor[Request](), nil)
-	return quick != nil && decodePlainly(quick, []byte(text), new(Request))
-}
-
 func TestTheQuickDecodeAcceptsOnlyWhatTheSchemaDoes(t *testing.T) {
-	compareDecodes[api.TakeRequest](t, "{%s}", "lease lease LEASE holding wait_ms other")
-	compareDecodes[api.FinishRequest](t, `{"fence":1,%s}`, "outcome outcome OUTCOME fence encoding ENCODING result unsure other")
-	compareDecodes[api.AddTasksRequest](t, `{"tasks":[{},{%s}]}`, "payload encoding needs priority budget with uses at attach other")
-}
-
-func compareDecodes[Request any](t *testing.T, around, names string) {
-	t.Helper()
-	quick := newDecoder(huma.NewMapRegistry("#/", huma.DefaultSchemaNamer), reflect.TypeFor[Request]())
+	quick := newDecoder(huma.NewMapRegistry("#/", huma.DefaultSchemaNamer), reflect.TypeFor[api.TakeRequest]())
 	thorough := *quick
-	thorough.quick = nil
-	keys := strings.Fields(names)
-	values := []string{
-		`"l"`, `"l"`, `""`, "0", "1", "-1", "1.5", "1e3", "true", "null", "[]", "[1]", "[-1]", "[null]", `["l"]`, "{}",
-		"[{}]", `[{"task":"t"}]`, `"0001-01-01T00:00:00Z"`,
-	}
+	thorough.plain = false
+	keys := []string{"lease", "lease", "LEASE", "holding", "wait_ms", "other"}
+	values := []string{`"l"`, `"l"`, `""`, "1", "-1", "1.5", "1e3", "true", "null", "[]", "[1]", "[-1]", "[null]", `["l"]`, "{}"}
 	random, accepted := rand.New(rand.NewPCG(1, 1)), 0
 	for range 20_000 {
 		var fields []string
 		for range random.IntN(4) {
 			fields = append(fields, fmt.Sprintf("%q:%s", keys[random.IntN(len(keys))], values[random.IntN(len(values))]))
 		}
-		text := []byte(fmt.Sprintf(around, strings.Join(fields, ",")) + []string{"", "\n", "}", "\v"}[random.IntN(4)])
-		var got, want Request
-		if decodePlainly(quick.quick, text, &got) {
+		text := []byte("{" + strings.Join(fields, ",") + "}" + []string{"", "\n", "}", "\v"}[random.IntN(4)])
+		var got, want api.TakeRequest
+		if decodePlainly(quick, text, &got) {
 			if accepted++; decode(&thorough, text, &want) != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s passes as %+v, which the schema reads as %+v or refuses", text, got, want)
 			}
 		}
 	}
 	if accepted < 100 {
-		t.Fatalf("only %d bodies of %T took the quick way", accepted, *new(Request))
+		t.Fatalf("only %d bodies took the quick way", accepted)
 	}
 }
