@@ -20,7 +20,7 @@ const (
 	busyGap = 100 * time.Millisecond
 	calmGap = 10 * time.Second
 	// A large heap gets room for churnTime's garbage, up to its own size: each collection scans every stack, and a flood of callers has thousands.
-	churnTime = 500 * time.Millisecond
+	churnTime = 300 * time.Millisecond
 	// leastHeapBytes is the size below which Go scales its own minimum by the percentage.
 	leastHeapBytes = 4 << 20
 )

@@ -35,7 +35,7 @@ func TestBytesWithNoPointersEarnNoRoom(t *testing.T) {
 }
 
 func TestAFloodOfGarbageEarnsRoomUpToTheHeapsSize(t *testing.T) {
-	for perSecond, want := range map[uint64]int{10 << 20: 32, 120 << 20: 60, 1 << 30: 100} {
+	for perSecond, want := range map[uint64]int{10 << 20: 32, 200 << 20: 60, 1 << 30: 100} {
 		p := pace{last: time.Now(), allocated: 1 << 40}
 		if got := p.at(p.last.Add(time.Second), p.allocated+perSecond).percent(100<<20, 0); got != want {
 			t.Errorf("%d MiB a second: got %d%%, want %d%%", perSecond>>20, got, want)
