@@ -90,9 +90,12 @@ func (s *Store) takeNow(ctx context.Context, ask tasks.Ask, carried []byte) (_ a
 	ctx, cancel := operation.Patiently(ctx)
 	defer cancel()
 	var result outcome
-	if carried != nil {
+	switch {
+	case carried != nil:
 		result, err = decodeOutcome(carried, nil)
-	} else {
+	case ctx.Err() != nil: // the log may take a command whose caller has gone, and the task would lose an attempt
+		err = api.Errorf(api.CodeUnavailable, "the call ended before it took anything; ask again")
+	default:
 		result, err = takeCommand.repeat(ctx, s, ask)
 	}
 	if err != nil {
