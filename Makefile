@@ -169,7 +169,7 @@ lint: export GOGC := 400
 lint: export GOMEMLIMIT := 4GiB
 
 # The linter includes go vet's checks. For macOS, every package is type-checked, and those with files of their own are vetted.
-# bench/etcdnode and bench/queues are left out: they are a few lines round all of etcd and round the NATS client, which would take minutes.
+# bench/etcdnode is left out: it is a few lines round all of etcd, which would take minutes.
 lint: $(GOLANGCI_LINT) sdk-tools
 	$(JS_TOOLS)/.bin/eslint --config .ci/eslint.config.mjs $$(git ls-files '*.js' '*.mjs' '*.ts')
 	cd sdk/typescript && export PATH="$(abspath $(JS_TOOLS))/.bin:$$PATH" && npm run --silent generate && tsc --noEmit --typeRoots '$(abspath $(JS_TOOLS))/@types'
@@ -181,7 +181,7 @@ lint: $(GOLANGCI_LINT) sdk-tools
 	$(GOLANGCI_LINT) run
 	go run ./systemtest/internal/typecheck darwin ./...
 	GOOS=darwin go vet $$(go list -f '{{if .IgnoredGoFiles}}{{.ImportPath}}{{end}}' ./...)
-	cd bench && $(abspath $(GOLANGCI_LINT)) run $$(ls -d */ | grep -Ev 'etcdnode|queues' | sed 's|.*|./&...|')
+	cd bench && $(abspath $(GOLANGCI_LINT)) run $$(ls -d */ | grep -v etcdnode | sed 's|.*|./&...|')
 
 # Regenerates the command reference, and the OpenAPI document and types that the SDKs use.
 docs:
