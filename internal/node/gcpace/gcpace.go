@@ -19,8 +19,6 @@ const (
 	// Collections closer together than busyGap mean load, and further apart than calmGap its end.
 	busyGap = 100 * time.Millisecond
 	calmGap = 10 * time.Second
-	// A large heap gets room for churnTime's garbage, up to its own size: each collection scans every stack, and a flood of callers has thousands.
-	churnTime = 300 * time.Millisecond
 	// leastHeapBytes is the size below which Go scales its own minimum by the percentage.
 	leastHeapBytes = 4 << 20
 )
@@ -44,24 +42,21 @@ func Tighten() (loosen func()) {
 type pace struct {
 	last time.Time
 	busy bool
-	// allocated is all that the process has, and churn how much it lately does in churnTime.
-	allocated, churn uint64
 }
 
 func afterNextCollection(p pace) {
 	runtime.AddCleanup(new(*int), func(p pace) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 		metrics.Read(live)
-		p = p.at(time.Now(), live[2].Value.Uint64())
+		p = p.at(time.Now())
 		debug.SetGCPercent(p.percent(live[0].Value.Uint64(), live[1].Value.Uint64()))
 		afterNextCollection(p)
 	}, p)
 }
 
-func (p pace) at(now time.Time, allocated uint64) pace {
-	gap := max(now.Sub(p.last), time.Millisecond)
-	churn := float64(allocated-p.allocated) * churnTime.Seconds() / gap.Seconds()
-	return pace{last: now, busy: gap < busyGap || p.busy && gap < calmGap, allocated: allocated, churn: uint64(churn)}
+func (p pace) at(now time.Time) pace {
+	gap := now.Sub(p.last)
+	return pace{last: now, busy: gap < busyGap || p.busy && gap < calmGap}
 }
 
 // percent gives a large heap room for as much as it has with pointers in it, since the rest costs a collection nothing.
@@ -72,5 +67,5 @@ func (p pace) percent(liveBytes, scannedBytes uint64) int {
 	if !p.busy && liveBytes <= roomBytes {
 		return usualPercent
 	}
-	return max(tightPercent, int(100*max(roomBytes, min(max(scannedBytes, p.churn), liveBytes))/max(liveBytes, leastHeapBytes)))
+	return max(tightPercent, int(100*max(roomBytes, min(scannedBytes, liveBytes))/max(liveBytes, leastHeapBytes)))
 }

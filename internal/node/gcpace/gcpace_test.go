@@ -14,7 +14,7 @@ func TestOnlyABusySmallHeapGetsMoreRoom(t *testing.T) {
 	}{
 		{time.Second, 8 << 20, 100}, {10 * time.Millisecond, 8 << 20, 400}, {time.Second, 0, 800}, {time.Second, 1 << 30, 100}, {time.Minute, 8 << 20, 100},
 	} {
-		if p = p.at(p.last.Add(step.gap), 0); p.percent(step.live, step.live) != step.percent {
+		if p = p.at(p.last.Add(step.gap)); p.percent(step.live, step.live) != step.percent {
 			t.Errorf("%+v: got %d", step, p.percent(step.live, step.live))
 		}
 	}
@@ -31,14 +31,5 @@ func TestALargeHeapGetsLessRoomWhileItIsTightened(t *testing.T) {
 func TestBytesWithNoPointersEarnNoRoom(t *testing.T) {
 	if got := (pace{}).percent(100<<20, 40<<20); got != 40 {
 		t.Errorf("got %d%%", got)
-	}
-}
-
-func TestAFloodOfGarbageEarnsRoomUpToTheHeapsSize(t *testing.T) {
-	for perSecond, want := range map[uint64]int{10 << 20: 32, 200 << 20: 60, 1 << 30: 100} {
-		p := pace{last: time.Now(), allocated: 1 << 40}
-		if got := p.at(p.last.Add(time.Second), p.allocated+perSecond).percent(100<<20, 0); got != want {
-			t.Errorf("%d MiB a second: got %d%%, want %d%%", perSecond>>20, got, want)
-		}
 	}
 }
