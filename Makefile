@@ -134,11 +134,11 @@ bench-growth:
 	@CGO_ENABLED=0 bin/growth -only='$(ONLY)' $(if $(ROUNDS),-rounds='$(ROUNDS)')
 
 # Runs today's bench-growth in the released tree, so that the Go client and the nodes in one process are the release's too.
+# That is kept outside this one, where the tests that read every source file would find it.
 RELEASED := dcb629a
 bench-released:
-	@rm -rf bin/released && mkdir -p bin/released && git archive $(RELEASED) | tar -xC bin/released
-	@cp $(filter-out %/crowd.go %/stalls.go,$(wildcard bench/growth/*.go)) bin/released/bench/growth
-	@$(MAKE) -sC bin/released bench-growth
+	@tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && git archive $(RELEASED) | tar -xC "$$tree" && \
+		cp $(filter-out %/crowd.go %/stalls.go,$(wildcard bench/growth/*.go)) "$$tree/bench/growth" && $(MAKE) -sC "$$tree" bench-growth
 
 # Takes NODES, SIZES, ROUNDS, REPEATS and ALGO.
 bench-scale:
